@@ -1,0 +1,103 @@
+"""Carries out one run and describes it."""
+
+import json
+import platform
+import shutil
+import subprocess
+import time
+from collections.abc import Callable
+from functools import cache
+from importlib.metadata import distribution, version
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from mixnoise.noise import NoisyLabels
+
+from ..results.files import written_atomically
+from ..results.records import Record
+from ..training import devices
+from ..training.trainer import Trainer
+from .plan import Run
+
+CHECKPOINT_SECONDS = 60.0
+
+
+def execute(run: Run, device: torch.device, checkpoint: Path, on_epoch: Callable[[int], None]) -> Record:
+    """Train, from `checkpoint` if there is one, and return the record's results."""
+    devices.prepare(device, run.recipe)
+    started = last_saved = time.perf_counter()
+    task = run.task()
+    settings = run.row.settings_at(run.alpha, run.beta)
+    trainer = Trainer(run.row.method, settings, task, run.recipe, seed=run.seed, device=device)
+    if checkpoint.exists():
+        started -= _restore(trainer, checkpoint)
+    while trainer.epochs_done < run.recipe.epochs:
+        trainer.train_epoch()
+        if time.perf_counter() - last_saved >= CHECKPOINT_SECONDS:
+            with written_atomically(checkpoint) as draft:
+                torch.save({"trainer": trainer.state_dict(), "seconds": time.perf_counter() - started}, draft)
+            last_saved = time.perf_counter()
+        on_epoch(trainer.epochs_done)
+
+    num_classes = len(run.dataset.classes)
+    names = dict.fromkeys(name for entry in trainer.history for name in entry)
+    return {
+        "status": "ok",
+        "scores": trainer.final_scores(),
+        "best_epoch": trainer.best_epoch,
+        "params": trainer.params,
+        **trainer.measured,
+        "seconds": time.perf_counter() - started,
+        "realised": {"train": _realised(task.train, num_classes), "val": _realised(task.val, num_classes)},
+        "environment": _environment(device) | {"precision": "bfloat16" if trainer.bfloat16 else "float32"},
+        "curves": {name: [_short(entry.get(name)) for entry in trainer.history] for name in names},
+    }
+
+
+def _restore(trainer: Trainer, checkpoint: Path) -> float:
+    try:
+        saved = torch.load(checkpoint, map_location="cpu", weights_only=True)
+        trainer.load_state_dict(saved["trainer"])
+    except Exception as error:
+        checkpoint.unlink()
+        raise ValueError(
+            f"The checkpoint {checkpoint} was unreadable. A rerun starts this run anew."
+        ) from error
+    return float(saved["seconds"])
+
+
+def _short(value: Any) -> Any:
+    return float(f"{value:.5g}") if isinstance(value, float) else value
+
+
+def _realised(noisy: NoisyLabels, num_classes: int) -> dict[str, Any]:
+    return {
+        "samples": len(noisy.labels),
+        "alpha": noisy.realised_alpha,
+        "beta": noisy.realised_beta,
+        "confusion": noisy.confusion(num_classes).tolist(),
+    }
+
+
+@cache
+def _environment(device: torch.device) -> dict[str, str | None]:
+    cpu = f"{platform.machine()} {torch.backends.cpu.get_cpu_capability()}"
+    return {
+        "device": device.type,
+        "hardware": torch.cuda.get_device_name(device) if device.type == "cuda" else cpu,
+        "python": platform.python_version(),
+        "commit": _commit(),
+    } | {package: version(package) for package in ("mixnoise", "torch", "timm", "numpy", "scikit-learn")}
+
+
+def _commit() -> str | None:
+    """The checkout's commit, or the one that pip installed from."""
+    root = Path(__file__).parents[2]
+    if (root / ".git").exists() and shutil.which("git"):
+        command = ["git", "-C", str(root), "describe", "--always", "--dirty", "--abbrev=12", "--exclude=*"]
+        return subprocess.run(command, capture_output=True, text=True).stdout.strip() or None
+    origin = json.loads(distribution("mixnoise").read_text("direct_url.json") or "{}")
+    commit: str | None = origin.get("vcs_info", {}).get("commit_id")
+    return commit

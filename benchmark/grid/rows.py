@@ -1,0 +1,87 @@
+"""A table's rows: methods with their resolved settings."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+from mixnoise.methods import Method, is_built_in, lookup, registered
+
+from .. import options
+from ..presets import Preset, Variant
+from .fingerprint import fingerprint
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    title: str
+    method: type[Method]
+    settings: Any
+    cells: dict[tuple[float, float], Any]
+    """Settings by (α, β), for a row that exists in these cells only."""
+    overrides: str
+    """The settings in which `--set` departs from the preset."""
+    code: str
+
+    @property
+    def is_plugin(self) -> bool:
+        return not is_built_in(self.method)
+
+    def settings_at(self, alpha: float, beta: float) -> Any | None:
+        return self.cells.get((alpha, beta)) if self.cells else self.settings
+
+
+def resolve_rows(
+    preset: Preset, dataset: str, names: list[str] | None, changes: dict[str, dict[str, Any]]
+) -> list[Row]:
+    """The rows called `names`, or by default every registered method and the preset's variants."""
+    if clashes := sorted(preset.variants.keys() & registered().keys()):
+        raise ValueError(f"The preset's variant '{clashes[0]}' has the name of a method.")
+    for name in preset.settings:
+        options.checked(lookup(name).Settings, preset.settings[name], owner=name)
+    variants = {name: v for name, v in preset.variants.items() if v.dataset in (None, dataset)}
+    known = [*registered(), *variants]
+    if names is None or names == ["all"]:
+        names = known
+    spelling = {name.casefold(): name for name in known} | {name: name for name in known}
+    names = list(dict.fromkeys(spelling.get(name) or spelling.get(name.casefold(), name) for name in names))
+    if unknown := [name for name in names if name not in known]:
+        raise ValueError(
+            f"Unknown method '{unknown[0]}'. Choose from {', '.join(known)}, or add it with --plugin."
+        )
+    if stray := [name for name in changes if name not in names]:
+        raise ValueError(
+            f"--set: '{stray[0]}' is not in this grid. Choose from training, {', '.join(names)}."
+        )
+    return [
+        _row(name, variants.get(name, Variant(method=name)), preset, changes.get(name, {})) for name in names
+    ]
+
+
+def _row(name: str, variant: Variant, preset: Preset, changes: dict[str, Any]) -> Row:
+    method = lookup(variant.method)
+    given = preset.settings.get(variant.method, {}) | variant.settings
+
+    def resolved(top: dict[str, Any]) -> list[Any]:
+        by_cell = [{}, *(cell.settings for cell in variant.cells)]
+        return [options.checked(method.Settings, given | cell | top, owner=name) for cell in by_cell]
+
+    before, after = resolved({}), resolved(changes)
+    return Row(
+        name=name,
+        title=vars(method).get("title", name) if name == variant.method else name,
+        method=method,
+        settings=after[0],
+        cells={(cell.alpha, cell.beta): s for cell, s in zip(variant.cells, after[1:], strict=True)},
+        overrides=max(map(differences, before, after), key=len),
+        code=fingerprint(method),
+    )
+
+
+def differences(before: Any, after: Any) -> str:
+    """The fields in which one dataclass departs from another, as `name=value, ...`."""
+    changed = [
+        field.name
+        for field in fields(after)
+        if fingerprint(getattr(before, field.name)) != fingerprint(getattr(after, field.name))
+    ]
+    return ", ".join(f"{name}={getattr(after, name)}" for name in changed)

@@ -1,0 +1,89 @@
+"""Reads the values that users type: lists, seeds and settings."""
+
+import re
+import tomllib
+from collections.abc import Iterable, Mapping
+from dataclasses import fields
+from typing import Any, TypeVar, get_type_hints
+
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+
+T = TypeVar("T")
+
+MOST_RUNS = 100_000
+
+
+def words(option: str, value: Any) -> list[str]:
+    """The distinct items of a comma-separated string, a single value or an iterable."""
+    if isinstance(value, str):
+        value = value.split(",")
+    elif not isinstance(value, Iterable):
+        value = [value]
+    items = [text for item in value if (text := str(item).strip())]
+    if not items:
+        raise ValueError(f"{option} needs at least one value.")
+    return list(dict.fromkeys(items))
+
+
+def rates(option: str, value: Any) -> list[float]:
+    try:
+        numbers = [round(float(word), 12) + 0.0 for word in words(option, value)]
+    except ValueError:
+        raise ValueError(f"{option} takes shares from 0 to 1, such as 0.2,0.4, not {value!r}.") from None
+    return list(dict.fromkeys(numbers))
+
+
+def seeds(value: Any) -> list[int]:
+    listed: list[int] = []
+    for word in words("--seeds", value):
+        match = re.fullmatch(r"(\d+)(?:\s*-\s*(\d+))?", word)
+        if not match or int(match[2] or match[1]) < int(match[1]):
+            raise ValueError(
+                f"--seeds takes whole numbers and rising ranges, such as 0,1,2 or 0-9, not '{word}'."
+            )
+        first, last = int(match[1]), int(match[2] or match[1])
+        if len(listed) + last - first >= MOST_RUNS:
+            raise ValueError(f"--seeds {word}: a grid holds at most {MOST_RUNS:,} runs.")
+        listed += range(first, last + 1)
+    return list(dict.fromkeys(listed))
+
+
+def assignments(items: Mapping[str, Any] | Iterable[str]) -> dict[str, dict[str, Any]]:
+    """`owner.setting=value` items, grouped by owner."""
+    if isinstance(items, str):
+        items = [items]
+    pairs = items.items() if isinstance(items, Mapping) else (item.partition("=")[::2] for item in items)
+    grouped: dict[str, dict[str, Any]] = {}
+    for target, value in pairs:
+        owner, _, name = target.strip().rpartition(".")
+        if not owner or not name or value == "":
+            raise ValueError(f"--set {target}: write METHOD.SETTING=VALUE or training.SETTING=VALUE.")
+        grouped.setdefault(owner, {})[name] = value.strip() if isinstance(value, str) else value
+    return grouped
+
+
+def checked(schema: type[T], values: Mapping[str, Any], *, owner: str) -> T:
+    """The dataclass `schema` with `values` converted to its fields' types and held to their limits."""
+    names = [field.name for field in fields(schema)]  # type: ignore[arg-type]
+    if unknown := [name for name in values if name not in names]:
+        raise ValueError(f"{owner} has no setting '{unknown[0]}'. It has: {', '.join(names) or 'none'}.")
+    hints = get_type_hints(schema, include_extras=True) if values else {}
+    converted = {name: _converted(hints[name], value, f"{owner}.{name}") for name, value in values.items()}
+    try:
+        return schema(**converted)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{owner}: {error}") from error
+
+
+def _converted(hint: Any, value: Any, name: str) -> Any:
+    adapter = TypeAdapter(hint, config=ConfigDict(allow_inf_nan=False, arbitrary_types_allowed=True))
+    try:
+        return adapter.validate_python(value)
+    except ValidationError as error:
+        problem = ValueError(f"{name} cannot be {value!r}. {error.errors()[0]['msg']}.")
+    # A command line can only spell None, lists and tables as text.
+    try:
+        parsed = None if str(value).lower() == "none" else tomllib.loads(f"value = {value}")["value"]
+        return adapter.validate_python(parsed)
+    except ValueError:
+        raise problem from None

@@ -1,0 +1,78 @@
+"""Presets: TOML files that fix the shared training recipe and the methods' settings."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+FOLDER = Path(__file__).parent
+
+
+class Cell(BaseModel, extra="forbid"):
+    alpha: float
+    beta: float
+    settings: dict[str, Any] = {}
+
+
+class Variant(BaseModel, extra="forbid"):
+    """A further table row: a method under other settings."""
+
+    method: str
+    settings: dict[str, Any] = {}
+    dataset: str | None = None
+    cells: list[Cell] = []
+    """If given, the row exists in these cells only."""
+
+
+class Preset(BaseModel, extra="forbid"):
+    description: str = ""
+    training: dict[str, Any] = {}
+    settings: dict[str, dict[str, Any]] = {}
+    variants: dict[str, Variant] = {}
+
+
+def built_in() -> list[str]:
+    return sorted(file.stem for file in FOLDER.glob("*.toml"))
+
+
+def load_preset(name: str | Path) -> Preset:
+    """A built-in preset or a file, merged over the preset that it `extends`."""
+    try:
+        return Preset.model_validate(_layers(str(name), Path(), ()))
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise ValueError(
+            f"Preset {name}: {'.'.join(map(str, first['loc']))}: {first['msg']}. "
+            f"The top level takes extends, {', '.join(Preset.model_fields)}."
+        ) from None
+
+
+def _layers(name: str, relative_to: Path, children: tuple[Path, ...]) -> dict[str, Any]:
+    file = (
+        FOLDER / f"{name}.toml" if name in built_in() else relative_to / Path(name).expanduser()
+    ).resolve()
+    if not file.is_file():
+        raise ValueError(
+            f"Unknown preset '{name}'. Choose from {', '.join(built_in())}, or give a TOML file."
+        )
+    if file in children:
+        raise ValueError(f"Preset {file} extends itself.")
+    try:
+        layer = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except ValueError as error:
+        raise ValueError(f"Preset {file} is not valid TOML: {error}") from None
+    if "extends" not in layer:
+        return layer
+    return merged(_layers(str(layer.pop("extends")), file.parent, (*children, file)), layer)
+
+
+def merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    result = dict(base)
+    # One backbone's options mean nothing to another.
+    if changes.get("backbone", base.get("backbone")) != base.get("backbone"):
+        result.pop("backbone_options", None)
+    for key, value in changes.items():
+        both_tables = isinstance(value, dict) and isinstance(result.get(key), dict)
+        result[key] = merged(result[key], value) if both_tables else value
+    return result

@@ -1,0 +1,1 @@
+"""Records, and the tables and logs that are views of them. Nothing here imports torch."""

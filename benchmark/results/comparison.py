@@ -1,0 +1,135 @@
+"""Means, deviations and p-values over runs that may be compared."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import fmean, stdev
+
+import pandas as pd
+
+from . import records
+from .records import Record
+from .statistics import holm, paired, welch
+
+DEFAULT_REFERENCE = "encofa"
+COSTS = ("params", "peak_memory_gb", "seconds")
+Cell = tuple[float, float]
+
+
+@dataclass
+class Entry:
+    """One method in one cell."""
+
+    values: dict[int, float] = field(default_factory=dict)
+    """By seed."""
+    failed: int = 0
+    p: float | None = None
+    p_holm: float | None = None
+
+    @property
+    def n(self) -> int:
+        return len(self.values)
+
+    @property
+    def mean(self) -> float | None:
+        return fmean(self.values.values()) if self.values else None
+
+    @property
+    def std(self) -> float | None:
+        return stdev(self.values.values()) if self.n > 1 else None
+
+
+def label(record: Record, name: str = "method") -> str:
+    return f"{record[name]} ({record['overrides']})" if record["overrides"] else str(record[name])
+
+
+def value_of(record: Record, metric: str, select: str) -> float | None:
+    value: float | None = (
+        record.get(metric)
+        if metric in COSTS
+        else record.get("scores", {}).get(metric + ("_val" if select == "val" else ""))
+    )
+    return value
+
+
+class Comparison:
+    """The runs of one setup, that is one data set, noise and training recipe: the stuff of one table."""
+
+    def __init__(self, stored: list[Record], reference: str | None) -> None:
+        self.records = records.current(stored)
+        self.replaced = len(stored) - len(self.records)
+        self.about = self.records[-1]
+        self.cells: list[Cell] = sorted({(record["alpha"], record["beta"]) for record in self.records})
+        rows: dict[str, list[Record]] = defaultdict(list)
+        for record in self.records:
+            rows[label(record)].append(record)
+        self.reference = _reference(rows, reference)
+        order = sorted(rows, key=lambda name: (name == self.reference, rows[name][0]["is_plugin"], name))
+        self.rows = {name: rows[name] for name in order}
+
+    def title(self, row: str) -> str:
+        return label(self.rows[row][-1], "title")
+
+    def cost(self, row: str, metric: str) -> float | None:
+        """The largest over the row's runs."""
+        return max((record[metric] for record in self.rows[row] if metric in record), default=None)
+
+    def entries(self, metric: str, select: str, test: str) -> dict[tuple[str, Cell], Entry]:
+        entries = {(row, cell): Entry() for row in self.rows for cell in self.cells}
+        for record in self.records:
+            entry = entries[label(record), (record["alpha"], record["beta"])]
+            if record["status"] != "ok":
+                entry.failed += 1
+            elif (value := value_of(record, metric, select)) is not None:
+                entry.values[record["seed"]] = value
+        for (row, cell), entry in entries.items():
+            if self.reference not in (None, row):
+                entry.p = _p_value(entry, entries[str(self.reference), cell], test)
+        for entry, adjusted in zip(entries.values(), holm([e.p for e in entries.values()]), strict=True):
+            entry.p_holm = adjusted
+        return entries
+
+    def frame(self, metrics: list[str], select: str, test: str) -> pd.DataFrame:
+        shared = {name: self.about[name] for name in ("dataset", "preset", "noise")}
+        costs = {row: {name: self.cost(row, name) for name in COSTS[:2]} for row in self.rows}
+        return pd.DataFrame(
+            shared
+            | {"method": row, "alpha": alpha, "beta": beta, "metric": metric, "select": select}
+            | {name: getattr(entry, name) for name in ("mean", "std", "n", "failed", "p", "p_holm")}
+            | {"reference": self.reference, "test": test, **costs[row]}
+            | {name: self.about[name] for name in ("preset_overrides", "setup")}
+            for metric in metrics
+            for (row, (alpha, beta)), entry in self.entries(metric, select, test).items()
+            if entry.n or entry.failed
+        )
+
+
+def _p_value(a: Entry, b: Entry, test: str) -> float | None:
+    if test == "paired":
+        return paired([a.values[seed] - b.values[seed] for seed in sorted(a.values.keys() & b.values.keys())])
+    return welch(a.mean or 0, a.std or 0, a.n, b.mean or 0, b.std or 0, b.n)
+
+
+def _reference(rows: dict[str, list[Record]], wanted: str | None) -> str | None:
+    """The named row, else a plug-in, else ENCOFA. Scores play no part."""
+    names = sorted(rows)
+    if wanted is None:
+        wanted = next(
+            (rows[name][0]["method"] for name in names if rows[name][0]["is_plugin"]), DEFAULT_REFERENCE
+        )
+    if wanted in rows:
+        return wanted
+    folded = wanted.casefold()
+    return next((n for n in names if folded in (n.casefold(), rows[n][0]["method"].casefold())), None)
+
+
+def read_comparisons(out: Path, reference: str | None = None) -> list[Comparison]:
+    """One for each setup in `out`, the one last asked for first."""
+    setups: dict[str, list[Record]] = defaultdict(list)
+    for record in records.read_all(out):
+        setups[record["setup"]].append(record)
+    if not setups:
+        raise FileNotFoundError(f"{out} holds no records. Give the --out folder of `mixnoise bench`.")
+    return [
+        Comparison(stored, reference) for stored in sorted(setups.values(), key=lambda s: s[-1]["requested"])
+    ][::-1]

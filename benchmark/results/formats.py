@@ -1,0 +1,128 @@
+"""Renders a laid-out table for the terminal, Markdown or LaTeX. Names always stay plain text."""
+
+import re
+import unicodedata
+from itertools import groupby
+
+from rich import box
+from rich.console import Console
+from rich.table import Table as RichTable
+from rich.text import Text as RichText
+
+from .layout import Table, Text
+
+LATEX_ESCAPES = {character: f"\\{character}" for character in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": "$<$",
+    ">": "$>$",
+    "|": "$|$",
+    "[": "{[}",
+    "*": "{*}",
+    '"': "''",
+    "±": r"$\pm$",
+    "–": "--",
+}
+LATEX_ESCAPES |= {
+    letter: f"$\\{unicodedata.name(letter).split()[-1].lower().replace('lamda', 'lambda')}$"
+    for letter in "αβγδεζηθικλμνξπρστυφχψω"
+}
+LATEX_ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030c\u0327", "`'^~\"vc", strict=True))
+
+
+def print_table(table: Table, console: Console) -> None:
+    grid = RichTable(box=box.HORIZONTALS, pad_edge=False, collapse_padding=True, show_edge=False)
+    for position, (group, heading) in enumerate(table.columns):
+        header = f"{group}\n{heading}" if group else heading.replace(" (", "\n(")
+        grid.add_column(RichText(header), justify="left" if position < table.label_columns else "right")
+    for block in table.blocks:
+        for row in block:
+            # Stacking the two p-values keeps the paper's grid within 100 columns.
+            texts = [re.sub(r"(?<=\d) \((?=[\d<])", "\n(", cell.text) for cell in row]
+            grid.add_row(
+                *(RichText(t, "bold" if cell.bold else "") for t, cell in zip(texts, row, strict=True))
+            )
+        grid.add_section()
+    # At its natural width: in a narrow window, a wrapped line is better than cut digits.
+    grid.width = console.measure(grid, options=console.options.update_width(10_000)).maximum
+    console.print(RichText(f"\n{table.caption}\n"))
+    console.print(grid, crop=False, width=None)
+
+
+def markdown(table: Table) -> str:
+    def escaped(text: str) -> str:
+        return re.sub(r"[\\`*\[\]|<>&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
+
+    def line(cells: list[str]) -> str:
+        return f"| {' | '.join(cells)} |"
+
+    rows = [
+        line([escaped(f"{group}, {heading}" if group else heading) for group, heading in table.columns]),
+        line(["---" if position < table.label_columns else "---:" for position in range(len(table.columns))]),
+        *(
+            line([f"**{escaped(cell.text)}**" if cell.bold else escaped(cell.text) for cell in row])
+            for block in table.blocks
+            for row in block
+        ),
+    ]
+    return "\n".join([escaped(table.caption), "", *rows, ""])
+
+
+def latex(table: Table) -> str:
+    """A float that needs booktabs. With graphicx too, a table that is too wide shrinks to fit."""
+
+    def line(cells: list[Text]) -> str:
+        return " & ".join(rf"\textbf{{{_tex(c.text)}}}" if c.bold else _tex(c.text) for c in cells) + r" \\"
+
+    lines = [
+        r"\begin{table*}[t]",
+        r"\centering\small",
+        rf"\caption{{{_tex(table.caption)}}}",
+        r"\providecommand{\resizebox}[3]{#3}",
+        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+        rf"\begin{{tabular}}{{{('l' * table.label_columns).ljust(len(table.columns), 'c')}}}",
+        r"\toprule",
+        *_latex_groups([group for group, _ in table.columns]),
+        line([Text(heading) for _, heading in table.columns]),
+    ]
+    for block in table.blocks:
+        lines += [r"\midrule", *map(line, block)]
+    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}}", r"\end{table*}", ""])
+
+
+def latex_document(floats: str) -> str:
+    preamble = (
+        r"\documentclass{article}",
+        r"\usepackage[margin=2cm]{geometry}",
+        r"\usepackage{booktabs,graphicx}",
+    )
+    return "\n".join([*preamble, r"\begin{document}", floats, r"\end{document}", ""])
+
+
+def _latex_groups(groups: list[str]) -> list[str]:
+    if not any(groups):
+        return []
+    headings, rules, first = [], [], 1
+    for group, members in groupby(groups):
+        span = len(list(members))
+        headings.append(rf"\multicolumn{{{span}}}{{c}}{{{_tex(group)}}}")
+        if group:
+            rules.append(rf"\cmidrule(lr){{{first}-{first + span - 1}}}")
+        first += span
+    return [" & ".join(headings) + r" \\", " ".join(rules)]
+
+
+def _tex(text: str) -> str:
+    return "".join(map(_tex_character, " ".join(text.split())))
+
+
+def _tex_character(character: str) -> str:
+    if character in LATEX_ESCAPES or (character.isascii() and character.isprintable()):
+        return LATEX_ESCAPES.get(character, character)
+    parts = unicodedata.normalize("NFD", character)
+    letter, marks = parts[0], parts[1:]
+    if letter.isascii() and marks in LATEX_ACCENTS:
+        return f"\\{LATEX_ACCENTS[marks]}{{{letter}}}"
+    # pdflatex stops at a character that its fonts lack.
+    return f"(U+{ord(character):04X})"

@@ -1,0 +1,160 @@
+"""Lays results out as ENCOFA's Tables 2 and 3, in a form that every format can render."""
+
+from dataclasses import dataclass
+
+from .comparison import COSTS, Comparison, Entry
+
+MISSING = "–"
+TYPING_METRICS = ["type_acc", "open_f1", "open_precision"]
+METRIC_NAMES = {
+    "test_acc": "Test accuracy (%)",
+    "test_balanced_acc": "Balanced test accuracy (%)",
+    "test_auroc": "Macro test AUROC (%)",
+    "val_acc": "Accuracy on the noisy validation labels (%)",
+    "dev_acc": "Accuracy on the validation set before noise (%)",
+    "correction_acc": "Accuracy on the true labels of known-class training images (%)",
+    "type_acc": "Noise-type accuracy (%)",
+    "open_f1": "Open-set F1 (%)",
+    "open_precision": "Open-set precision (%)",
+    "params": "Trainable parameters",
+    "peak_memory_gb": "Peak memory (GB)",
+    "seconds": "Time per run (s)",
+}
+EPOCH_RULES = {"last": "the last epoch", "val": "the epoch with the best accuracy on noisy validation labels"}
+TEST_NAMES = {"welch": "Welch test", "paired": "t-test paired by seed"}
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+    bold: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    caption: str
+    columns: list[tuple[str, str]]
+    """Each column's group, which may be empty, and its own heading."""
+    blocks: list[list[list[Text]]]
+    """Rows, in blocks with a rule between them."""
+    label_columns: int = 1
+
+
+def metric_table(comparison: Comparison, metric: str, select: str, test: str) -> Table:
+    """Table 2: methods by α and β, with their costs and p-values."""
+    entries, rows, cells = comparison.entries(metric, select, test), list(comparison.rows), comparison.cells
+    n = max(entry.n for entry in entries.values())
+    columns = [_column([entries[row, cell] for row in rows], n, lower_wins=metric in COSTS) for cell in cells]
+    scores = [
+        [
+            Text(comparison.title(row)),
+            *(column[position] for column in columns),
+            _cost(comparison.cost(row, "params"), 1e6),
+            _cost(comparison.cost(row, "peak_memory_gb"), 1),
+        ]
+        for position, row in enumerate(rows)
+    ]
+    caption = _caption(comparison, METRIC_NAMES.get(metric, f"{metric} (%)"), n, select)
+    tests = []
+    if comparison.reference and any(entry.p is not None for entry in entries.values()):
+        tests = [
+            [
+                Text(f"p, {comparison.title(row)}"),
+                *(_p_values(entries[row, c]) for c in cells),
+                Text(""),
+                Text(""),
+            ]
+            for row in rows
+            if row != comparison.reference
+        ]
+        caption += (
+            f" p: two-sided {TEST_NAMES[test]} against {comparison.title(comparison.reference)};"
+            " in brackets, Holm-adjusted over the table."
+        )
+    devices = sorted({r["environment"]["device"].upper() for r in comparison.records if "environment" in r})
+    if devices:
+        caption += f" Memory: peak of all tensors, on {' and '.join(devices)}."
+    headings = [(f"α={alpha:g}", f"β={beta:g}" if alpha else "clean") for alpha, beta in cells]
+    return Table(
+        caption,
+        [("", "Method"), *headings, ("", "Params (M)"), ("", "Memory (GB)")],
+        [block for block in (scores, tests) if block],
+    )
+
+
+def typing_table(comparison: Comparison, select: str) -> Table | None:
+    """Table 3, for each cell: how well the methods that give verdicts tell the noise types apart."""
+    by_metric = [comparison.entries(metric, select, "welch") for metric in TYPING_METRICS]
+    n = max(entry.n for entry in by_metric[0].values())
+    blocks = []
+    for cell in comparison.cells:
+        rows = [row for row in comparison.rows if by_metric[0][row, cell].n]
+        columns = [_column([entries[row, cell] for row in rows], n) for entries in by_metric]
+        blocks.append(
+            [
+                [
+                    *(Text("" if position else f"{rate:g}") for rate in cell),
+                    Text(comparison.title(row)),
+                    *scores,
+                ]
+                for position, (row, *scores) in enumerate(zip(rows, *columns, strict=True))
+            ]
+        )
+    blocks = [block for block in blocks if block]
+    if not blocks:
+        return None
+    if all(len(block) == 1 for block in blocks):
+        blocks = [[row for (row,) in blocks]]
+    subject = "Noise-type accuracy and the detection of open-set samples in the training set (%)"
+    headings = ["α", "β", "Method", "Type accuracy", "Open-set F1", "Open-set precision"]
+    return Table(
+        _caption(comparison, subject, n, select), [("", h) for h in headings], blocks, label_columns=3
+    )
+
+
+def _column(entries: list[Entry], usual_n: int, *, lower_wins: bool = False) -> list[Text]:
+    means = [round(entry.mean, 2) for entry in entries if entry.mean is not None]
+    best = (min if lower_wins else max)(means) if len(means) > 1 else None
+    return [_score(entry, usual_n, best) for entry in entries]
+
+
+def _score(entry: Entry, usual_n: int, best: float | None) -> Text:
+    if entry.mean is None:
+        return Text("failed" if entry.failed else MISSING)
+    text = f"{entry.mean:.2f}" if entry.std is None else f"{entry.mean:.2f}±{entry.std:.2f}"
+    if entry.n < usual_n or entry.failed:
+        text += f" (n={entry.n})"
+    return Text(text, bold=round(entry.mean, 2) == best)
+
+
+def _cost(value: float | None, unit: float) -> Text:
+    return Text(MISSING if value is None else f"{value / unit:.{2 if value >= unit else 3}f}")
+
+
+def _p_values(entry: Entry) -> Text:
+    if entry.p is None or entry.p_holm is None:
+        return Text(MISSING)
+    plain, adjusted = ("<0.0001" if p < 1e-4 else f"{p:.4f}" for p in (entry.p, entry.p_holm))
+    return Text(f"{plain} ({adjusted})")
+
+
+def _caption(comparison: Comparison, subject: str, n: int, select: str) -> str:
+    about = comparison.about
+    training, data = about["training"], about["data"]
+    spread = (
+        f"mean ± sample standard deviation over n={n} seeds" if n > 1 else f"n={n} seed{'' if n else 's'}"
+    )
+    changes = f" with {about['preset_overrides']}" if about["preset_overrides"] else ""
+    sentences = [
+        f"{subject} on {about['dataset']} with {about['noise']} noise, at {EPOCH_RULES[select]}: {spread}.",
+        f"Open-set classes: {', '.join(data['open_classes'])}.",
+        f"Preset {about['preset']}{changes}: {'pretrained ' * training['pretrained']}{training['backbone']}, "
+        f"{training['image_size']} px, {training['epochs']} epochs (setup {about['setup'][:6]}).",
+    ]
+    if not data["is_reference"]:
+        sentences.append(f"These {data['images']:,} images differ from the reference copy of the data set.")
+    if len({record["shared_code"] for record in comparison.records}) > 1:
+        sentences.append("The rows come from different versions of the training code; rerun the grid.")
+    if comparison.replaced:
+        sentences.append(f"Runs left out because their code or settings have changed: {comparison.replaced}.")
+    return " ".join(sentences)

@@ -1,0 +1,94 @@
+"""One JSON file per run: the record that everything else is made from."""
+
+import json
+import logging
+import re
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from .files import write_text
+
+FORMAT = 1
+
+Record = dict[str, Any]
+
+# The columns of runs.csv that are always there, in order. Further scores follow them.
+PLACE = ["dataset", "preset", "method", "noise", "alpha", "beta", "seed", "status"]
+MEASURES = [
+    *("test_acc", "test_acc_val", "test_balanced_acc", "val_acc", "dev_acc", "correction_acc"),
+    *("type_acc", "open_f1", "open_precision", "realised_alpha", "realised_beta"),
+    *("params", "peak_memory_gb", "seconds", "best_epoch"),
+]
+NOTES = ["overrides", "preset_overrides", "device", "precision", "setup", "key", "error"]
+REQUIRED = {*PLACE, "key", "setup", "version", "overrides", "requested", "training", "data"}
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="microseconds")
+
+
+def write(out: Path, record: Record) -> Record:
+    """Store `record` as the one most recently asked for, and return it as it will be read back."""
+    # NaN is not JSON; a method's diagnostics may hold it.
+    stored: Record = json.loads(
+        json.dumps(record | {"requested": now()}, default=str), parse_constant=lambda _: None
+    )
+    method = re.sub(r"[^\w.-]", "_", record["method"], flags=re.ASCII)[:60]
+    name = f"{method}-a{record['alpha']:g}-b{record['beta']:g}-s{record['seed']}-{record['key']}.json"
+    lines = [f" {json.dumps(key)}: {json.dumps(value)}" for key, value in stored.items()]
+    write_text(out / "records" / name, "{\n" + ",\n".join(lines) + "\n}\n")
+    return stored
+
+
+def read_all(out: Path) -> list[Record]:
+    """Every whole record under `out`, in the order in which they were asked for."""
+    found = []
+    for file in (out / "records").glob("[!.]*.json"):
+        try:
+            record = json.loads(file.read_bytes())
+        except ValueError:
+            record = None
+        if isinstance(record, dict) and record.get("format", FORMAT) != FORMAT:
+            raise ValueError(f"{file} has record format {record['format']}. Upgrade mixnoise to read it.")
+        if isinstance(record, dict) and record.keys() >= REQUIRED:
+            found.append(record)
+        else:
+            _report_damage(file)
+    # A copied file is still one run.
+    return list({r["key"]: r for r in sorted(found, key=lambda record: record["requested"])}.values())
+
+
+@cache
+def _report_damage(file: Path) -> None:
+    logging.getLogger(__name__).warning(
+        "%s is damaged and left out. Running its grid again replaces it.", file
+    )
+
+
+def row_of(record: Record) -> tuple[str, str, str]:
+    return record["setup"], record["method"], record["overrides"]
+
+
+def current(records: list[Record]) -> list[Record]:
+    """Of each table row, only the version of its code and settings that was last asked for."""
+    latest = {row_of(record): record["version"] for record in records}
+    return [record for record in records if record["version"] == latest[row_of(record)]]
+
+
+def frame(records: Iterable[Record]) -> pd.DataFrame:
+    """The rows of runs.csv."""
+    rows = []
+    for record in records:
+        realised = record.get("realised", {}).get("train", {})
+        known = record | record.get("environment", {}) | {f"realised_{k}": v for k, v in realised.items()}
+        rows.append({name: known.get(name) for name in PLACE + MEASURES + NOTES} | record.get("scores", {}))
+    runs = pd.DataFrame(rows)
+    numbers: dict[str, Any] = dict.fromkeys(runs.columns.difference(PLACE + NOTES), float)
+    runs = runs.astype(numbers | {"params": "Int64", "best_epoch": "Int64"})
+    order = ["dataset", "preset", "setup", "method", "overrides", "alpha", "beta", "seed"]
+    return runs.sort_values(order, ignore_index=True)

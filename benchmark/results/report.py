@@ -1,0 +1,86 @@
+"""The tables of an output folder, as data, text and files."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+from rich.console import Console
+
+from . import formats, layout, records
+from .comparison import COSTS, Comparison, read_comparisons
+from .files import csv_text, write_text
+
+HEADLINE = "test_acc"
+RENDERERS = {"markdown": formats.markdown, "latex": formats.latex}
+
+
+@dataclass(frozen=True)
+class Report:
+    """One metric's table for each comparison; without a metric, test accuracy and noise typing."""
+
+    comparisons: list[Comparison]
+    metric: str | None = None
+    select: str = "last"
+    test: str = "welch"
+
+    def frame(self) -> pd.DataFrame:
+        metrics = [self.metric] if self.metric else [HEADLINE, *layout.TYPING_METRICS]
+        frame = pd.concat(
+            [c.frame(metrics, self.select, self.test) for c in self.comparisons], ignore_index=True
+        )
+        numbers = dict.fromkeys(("mean", "std", "p", "p_holm", "peak_memory_gb"), float)
+        return frame if frame.empty else frame.astype(numbers | {"params": "Int64"})
+
+    def tables(self) -> list[layout.Table]:
+        tables = []
+        for comparison in self.comparisons:
+            tables.append(layout.metric_table(comparison, self.metric or HEADLINE, self.select, self.test))
+            if not self.metric and (typing := layout.typing_table(comparison, self.select)):
+                tables.append(typing)
+        return tables
+
+    def show(self) -> None:
+        for table in self.tables():
+            formats.print_table(table, Console())
+
+    def text(self, format: str) -> str:
+        if format == "csv":
+            return csv_text(self.frame())
+        require_choice("--format", format, [*RENDERERS, "csv"])
+        return "\n".join(map(RENDERERS[format], self.tables()))
+
+
+def open_report(out: Path, *, metric: str | None, select: str, reference: str | None, test: str) -> Report:
+    require_choice("--select", select, list(layout.EPOCH_RULES))
+    require_choice("--test", test, list(layout.TEST_NAMES))
+    comparisons = read_comparisons(out, reference)
+    if reference and not any(comparison.reference for comparison in comparisons):
+        require_choice("--reference", reference, sorted({row for c in comparisons for row in c.rows}))
+    if metric:
+        scored = dict.fromkeys(name for c in comparisons for r in c.records for name in r.get("scores", {}))
+        if metric in scored and metric.endswith("_val") and metric.removesuffix("_val") in scored:
+            metric, select = metric.removesuffix("_val"), "val"
+        plain = [name for name in scored if f"{name}_val" in scored]
+        require_choice("--metric", metric, list(dict.fromkeys([*layout.METRIC_NAMES, *plain, *COSTS])))
+    return Report(comparisons, metric, select, test)
+
+
+def require_choice(option: str, value: str, choices: list[str]) -> None:
+    if value not in choices:
+        raise ValueError(f"{option} cannot be '{value}'. Choose from {', '.join(choices)}.")
+
+
+def runs_frame(comparisons: list[Comparison]) -> pd.DataFrame:
+    return records.frame(record for comparison in comparisons for record in comparison.records)
+
+
+def write_views(out: Path, *, reference: str | None) -> list[Comparison]:
+    """Rebuild `runs.csv` and `tables.*` from the records."""
+    comparisons = read_comparisons(out, reference)
+    reports = [Report(comparisons), Report(comparisons, HEADLINE, "val")]
+    floats = "\n".join(report.text("latex") for report in reports)
+    write_text(out / "runs.csv", csv_text(runs_frame(comparisons)))
+    write_text(out / "tables.csv", csv_text(pd.concat([report.frame() for report in reports])))
+    write_text(out / "tables.md", "\n".join(report.text("markdown") for report in reports))
+    write_text(out / "tables.tex", formats.latex_document(floats))
+    return comparisons

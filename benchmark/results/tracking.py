@@ -1,0 +1,172 @@
+"""Logs records to Weights & Biases, from a process of its own so that training never waits for it."""
+
+import hashlib
+import os
+import re
+import shlex
+from collections.abc import Callable
+from concurrent.futures import BrokenExecutor, Future
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from joblib.externals.loky import ProcessPoolExecutor
+
+from .comparison import label
+from .records import PLACE, Record, frame
+
+INIT_SECONDS, FINISH_SECONDS = 30, 120
+CONFIG = [*PLACE[:-1], "overrides", "settings", "training", "data", "environment", "setup", "key"]
+
+
+def check_project(project: str) -> None:
+    if not re.fullmatch(r"[^/\\#?%:]{1,128}", project):
+        raise ValueError(
+            f"--wandb takes a project name of up to 128 characters, without / \\ # ? % :, not {project!r}."
+        )
+    if find_spec("wandb") is None:
+        raise ValueError("--wandb needs the wandb package: pip install wandb")
+
+
+class Tracker:
+    """Each record becomes one W&B run, once for each project and mode."""
+
+    def __init__(self, project: str, out: Path, group: str) -> None:
+        self._folder = out.resolve() / "wandb"
+        self._log = _Log(project, self._folder, group)
+        environment = {
+            "WANDB_ERROR_REPORTING": os.environ.get("WANDB_ERROR_REPORTING", "false"),
+            "WANDB_SILENT": "true",
+            # Offline tables wait here until they are synced.
+            "WANDB_DATA_DIR": os.environ.get("WANDB_DATA_DIR", str(self._folder)),
+        }
+        self._process = ProcessPoolExecutor(1, env=environment)
+        self._jobs: list[Future[None]] = []
+
+    def log_run(self, record: Record) -> None:
+        self._submit(self._log.run, record)
+
+    def log_tables(self, tables: dict[str, pd.DataFrame]) -> None:
+        self._submit(self._log.tables, tables)
+
+    def _submit(self, function: Callable[[Any], None], argument: Any) -> None:
+        # An executor whose process has died refuses more work; `finish` reports that.
+        with suppress(BrokenExecutor):
+            self._jobs.append(self._process.submit(function, argument))
+
+    def finish(self) -> str:
+        """Wait for the logs, and say where they are."""
+        try:
+            for job in self._jobs:
+                job.result()
+            reason = self._process.submit(_offline_reason).result()
+        except Exception as error:
+            return f"W&B: logging failed ({error!r}). The records are safe; run the same command to log them."
+        if reason is None:
+            return f"W&B: logged to the project {self._log.project}."
+        runs = shlex.quote(str(self._folder))
+        return f"W&B: logged offline ({reason}). To upload: wandb sync {runs}/offline-run-*"
+
+    def close(self) -> None:
+        self._process.shutdown(kill_workers=not all(job.done() for job in self._jobs))
+
+
+# All that follows runs in the logging process.
+
+_state: dict[str, str | None] = {}
+
+
+def _offline_reason() -> str | None:
+    import wandb
+
+    if "reason" not in _state:
+        try:
+            if wandb.setup().settings.mode != "online":
+                _state["reason"] = "W&B is set to offline"
+            else:
+                _state["reason"] = None if wandb.login(prompt=False) else "not logged in"
+        except wandb.Error as error:
+            _state["reason"] = str(error).splitlines()[0]
+    return _state["reason"]
+
+
+@dataclass(frozen=True)
+class _Log:
+    project: str
+    folder: Path
+    group: str
+
+    def run(self, record: Record) -> None:
+        name = f"{label(record)} α={record['alpha']:g} β={record['beta']:g} seed {record['seed']}"
+        config = {key: record[key] for key in CONFIG if key in record}
+
+        def fill(run: Any) -> int:
+            curves = record.get("curves", {})
+            for values in zip(*curves.values(), strict=True):
+                entry = {key: value for key, value in zip(curves, values, strict=True) if value is not None}
+                run.log(entry, step=entry["epoch"])
+            row = frame([record]).iloc[0].dropna().to_dict()
+            # A cause of failure can hold the user's paths.
+            run.summary.update({key: value for key, value in row.items() if key not in (*CONFIG, "error")})
+            return int(record["status"] != "ok")
+
+        self._once(record["key"] + record["finished"], fill, name=name, job_type="train", config=config)
+
+    def tables(self, tables: dict[str, pd.DataFrame]) -> None:
+        import wandb
+
+        def fill(run: Any) -> int:
+            cells = {name: table.astype(object).where(table.notna(), None) for name, table in tables.items()}
+            run.log({name: wandb.Table(dataframe=table) for name, table in cells.items()})
+            return 0
+
+        self._once(
+            "".join(table.to_csv() for table in tables.values()), fill, name="tables", job_type="tables"
+        )
+
+    def _once(self, content: str, fill: Callable[[Any], int], **about: Any) -> None:
+        import wandb
+
+        run_id = hashlib.sha256(f"{self.project} {content}".encode()).hexdigest()[:16]
+        is_online = _offline_reason() is None
+        markers = {mode: self.folder / "logged" / f"{run_id}.{mode}" for mode in ("online", "offline")}
+        mode = "online" if is_online else "offline"
+        if markers["online"].exists() or markers[mode].exists():
+            return
+        markers[mode].parent.mkdir(parents=True, exist_ok=True)
+        # This process's own machine, console and code say nothing about the training run.
+        settings = wandb.Settings(
+            mode="online" if is_online else "offline",
+            console="off",
+            host="",
+            disable_git=True,
+            save_code=False,
+            x_disable_meta=True,
+            x_disable_stats=True,
+            x_disable_machine_info=True,
+            x_save_requirements=False,
+            init_timeout=INIT_SECONDS,
+            finish_timeout=FINISH_SECONDS if is_online else 0,
+            finish_timeout_raises=True,
+            reinit="create_new",
+        )
+        try:
+            run = wandb.init(
+                project=self.project,
+                group=self.group,
+                id=run_id,
+                dir=self.folder.parent,
+                settings=settings,
+                **about,
+            )
+            run.finish(fill(run))
+        except (wandb.Error, TimeoutError) as error:
+            if not is_online:
+                raise
+            _state["reason"] = str(error).splitlines()[0]
+            self._once(content, fill, **about)
+        else:
+            markers[mode].touch()

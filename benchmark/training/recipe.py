@@ -1,0 +1,30 @@
+"""The budget that all methods in a table share."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+LARGEST_SIDE = 1024
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    backbone: str
+    backbone_options: dict[str, Any] = field(default_factory=dict)
+    pretrained: bool = False
+    image_size: Annotated[int, Field(ge=4, le=LARGEST_SIDE)]
+    epochs: PositiveInt
+    batch_size: Annotated[int, Field(ge=4)] = 128
+    optimiser: Literal["adam", "adamw", "sgd"] = "adam"
+    lr: PositiveFloat = 1e-2
+    lr_power: NonNegativeFloat = 0.9
+    weight_decay: NonNegativeFloat = 1e-4
+    flips: Literal["none", "horizontal", "dihedral"] = "horizontal"
+    rotation: Annotated[float, Field(ge=0, le=180)] = 0.0
+    shift: Annotated[float, Field(ge=0, le=0.5)] = 0.0
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    threads: PositiveInt = 1
+
+    def learning_rate(self, epoch: int) -> float:
+        return float(self.lr * (1 - epoch / self.epochs) ** self.lr_power)

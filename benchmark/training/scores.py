@@ -1,0 +1,71 @@
+"""Scores in percent. None stands for a score that is undefined."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.metrics import roc_auc_score
+from torch import Tensor
+
+from mixnoise.methods import CLEAN, OPEN, Verdicts
+
+Scores = dict[str, float | None]
+Labels = NDArray[np.int64]
+
+
+def percent(hits: NDArray[np.bool_]) -> float | None:
+    return 100 * float(hits.mean()) if len(hits) else None
+
+
+def auroc(truth: NDArray[np.bool_], score: NDArray[Any]) -> float | None:
+    return 100 * float(roc_auc_score(truth, score)) if 0 < truth.sum() < len(truth) else None
+
+
+def f1(truth: NDArray[np.bool_], flagged: NDArray[np.bool_]) -> float | None:
+    return 200 * float((truth & flagged).sum() / (truth.sum() + flagged.sum())) if truth.any() else None
+
+
+def held_out_scores(probabilities: NDArray[np.float32], labels: Labels, classes: tuple[str, ...]) -> Scores:
+    hits = probabilities.argmax(1) == labels
+    sensitivity = {name: percent(hits[labels == label]) for label, name in enumerate(classes)}
+    return {
+        "test_acc": percent(hits),
+        "test_balanced_acc": _mean(list(sensitivity.values())),
+        "test_auroc": _mean([auroc(labels == label, p) for label, p in enumerate(probabilities.T)]),
+    } | {f"test_sensitivity/{name}": value for name, value in sensitivity.items()}
+
+
+def _mean(values: list[float | None]) -> float | None:
+    defined = [value for value in values if value is not None]
+    return float(np.mean(defined)) if defined else None
+
+
+def typing_scores(verdicts: Verdicts | None, true_types: Labels) -> Scores:
+    if verdicts is None:
+        return {}
+
+    def ranked(truth: NDArray[np.bool_], score: Tensor | None) -> float | None:
+        return None if score is None else auroc(truth, score.detach().float().cpu().numpy())
+
+    types = verdicts.types.cpu().numpy()
+    noisy, is_open, called_open = true_types != CLEAN, true_types == OPEN, types == OPEN
+    return {
+        "type_acc": percent(types == true_types),
+        "open_f1": f1(is_open, called_open),
+        "open_precision": percent(is_open[called_open]),
+        "open_recall": percent(called_open[is_open]),
+        "noisy_f1": f1(noisy, types != CLEAN),
+        "noisy_auroc": ranked(noisy, verdicts.noise_score),
+        "open_auroc": ranked(is_open, verdicts.open_score),
+    }
+
+
+def verdict_counts(verdicts: Verdicts | None, labels: Labels, classes: tuple[str, ...]) -> dict[str, int]:
+    """How many samples of each observed class are judged clean, which shows a class dying out."""
+    if verdicts is None:
+        return {}
+    types = verdicts.types.cpu().numpy()
+    clean = np.bincount(labels[types == CLEAN], minlength=len(classes))
+    return {f"judged_clean/{name}": int(count) for name, count in zip(classes, clean, strict=True)} | {
+        "judged_open": int((types == OPEN).sum())
+    }

@@ -1,0 +1,31 @@
+"""The separate random streams of one seed."""
+
+import random
+from enum import IntEnum
+
+import numpy as np
+import torch
+
+
+class Stream(IntEnum):
+    SPLIT = 1
+    NOISE = 2
+    WEIGHTS = 3
+    ORDER = 4
+    AUGMENTATION = 5
+    METHOD = 6
+
+
+def stream(seed: int, purpose: Stream, epoch: int = 0) -> np.random.Generator:
+    """Starting afresh in each epoch leaves a checkpoint with no random state to store."""
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(purpose, epoch)))
+
+
+def torch_generator(rng: np.random.Generator, device: torch.device) -> torch.Generator:
+    return torch.Generator(device if device.type == "cuda" else "cpu").manual_seed(int(rng.integers(2**63)))
+
+
+def seed_globals(rng: np.random.Generator) -> None:
+    """Initialisers, dropout and plug-ins draw from the global streams."""
+    for seed in (torch.manual_seed, np.random.seed, random.seed):
+        seed(int(rng.integers(2**32)))

@@ -1,0 +1,205 @@
+"""Trains one method on one task."""
+
+import copy
+import math
+from collections.abc import Iterable
+from contextlib import nullcontext
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.optim import SGD, Adam, AdamW, Optimizer
+
+from mixnoise.methods import Backbone, Method, Network, Samples, Task
+
+from . import devices
+from .recipe import Recipe
+from .scores import Scores, held_out_scores, percent, typing_scores, verdict_counts
+from .streams import Stream, seed_globals, stream, torch_generator
+from .task import NoisyTask
+from .views import BatchViews
+
+OPTIMISERS: dict[str, Any] = {"adam": Adam, "adamw": AdamW, "sgd": partial(SGD, momentum=0.9)}
+
+
+def build_network(recipe: Recipe, *, channels: int, num_classes: int, bfloat16: bool = False) -> Network:
+    backbone = Backbone(recipe.backbone, recipe.pretrained, recipe.backbone_options)
+    return Network(
+        backbone, channels=channels, side=recipe.image_size, num_classes=num_classes, bfloat16=bfloat16
+    )
+
+
+class Trainer:
+    """The test set is first read in `final_scores`, when both reported epochs are already fixed."""
+
+    def __init__(
+        self,
+        method: type[Method],
+        settings: Any,
+        task: NoisyTask,
+        recipe: Recipe,
+        *,
+        seed: int,
+        device: torch.device,
+    ) -> None:
+        self.task, self.recipe, self.seed, self.device = task, recipe, seed, device
+        self.bfloat16 = devices.uses_bfloat16(device, recipe)
+        self.history: list[dict[str, Any]] = []
+        self.measured: dict[str, float] = {}
+        self._best_state: dict[str, Any] = {}
+        self._scheduled: list[Optimizer] = []
+
+        train_images = task.images(task.split.train, task.train)
+        self._train_images = self._resident(train_images)
+        self._val_images = self._resident(task.images(task.split.val, task.val))
+        # Before noise, the validation set differs only in the images that were replaced.
+        self._replaced = task.val.pool_rows >= 0
+        self._replaced_images = self._resident(task.dataset.images[task.split.val[self._replaced]])
+
+        seed_globals(stream(seed, Stream.WEIGHTS))
+        num_classes, channels = len(task.dataset.classes), train_images.shape[-1]
+        network = partial(
+            build_network, recipe, channels=channels, num_classes=num_classes, bfloat16=self.bfloat16
+        )
+        told = Task(num_classes, torch.tensor(task.train.labels), recipe.epochs, recipe.batch_size, network)
+        self.method = method(told, settings).to(device)
+        self.method.to(memory_format=torch.channels_last)
+        self.method.optimisers = self.method.make_optimisers(self._preset_optimiser)
+        self._statistics = torch.tensor(self._pixel_statistics(train_images), dtype=torch.float32).to(device)
+
+    def _resident(self, images: NDArray[np.uint8]) -> Tensor:
+        return torch.from_numpy(images).to(self.device)
+
+    def _preset_optimiser(self, parameters: Iterable[nn.Parameter]) -> Optimizer:
+        optimiser: Optimizer = OPTIMISERS[self.recipe.optimiser](
+            parameters, lr=self.recipe.lr, weight_decay=self.recipe.weight_decay, fused=True
+        )
+        self._scheduled.append(optimiser)
+        return optimiser
+
+    def _pixel_statistics(self, images: NDArray[np.uint8]) -> NDArray[np.float64]:
+        """Mean and deviation per channel: those that pretrained weights expect, else the training set's."""
+        channels = images.shape[-1]
+        if self.recipe.pretrained:
+            expected: Any = self.method.net.encoder.pretrained_cfg
+            statistics = 255 * np.array([expected["mean"], expected["std"]], dtype=np.float64)
+            return statistics if statistics.shape[1] == channels else statistics.mean(1, keepdims=True)
+        # Histograms give exact moments without a floating-point copy of the images.
+        counts = np.stack(
+            [torch.from_numpy(images)[..., c].flatten().bincount(minlength=256) for c in range(channels)]
+        )
+        shares, levels = counts / counts.sum(1, keepdims=True), np.arange(256)
+        mean = shares @ levels
+        return np.stack([mean, np.sqrt(np.maximum(shares @ levels**2 - mean**2, 1))])
+
+    @property
+    def epochs_done(self) -> int:
+        return len(self.history)
+
+    @property
+    def best_epoch(self) -> int:
+        """The first epoch, counted from 1, with the highest accuracy on the noisy validation labels."""
+        return int(max(self.history, key=lambda entry: entry["val_acc"])["epoch"])
+
+    @property
+    def params(self) -> int:
+        return sum(p.numel() for p in self.method.parameters() if p.requires_grad)
+
+    def samples(self, epoch: int) -> Samples:
+        """The training set with that epoch's order and augmentation."""
+        return Samples(
+            self._train_images,
+            self.method.labels,
+            views=self._views(epoch),
+            batch_size=self.recipe.batch_size,
+            rng=stream(self.seed, Stream.ORDER, epoch),
+        )
+
+    def _views(self, epoch: int = 0) -> BatchViews:
+        generator = torch_generator(stream(self.seed, Stream.AUGMENTATION, epoch), self.device)
+        mean, deviation = self._statistics
+        return BatchViews(self.recipe, mean, deviation, generator)
+
+    def train_epoch(self) -> None:
+        method, epoch = self.method, self.epochs_done
+        method.epoch = epoch
+        for optimiser in self._scheduled:
+            for group in optimiser.param_groups:
+                group["lr"] = self.recipe.learning_rate(epoch)
+        seed_globals(stream(self.seed, Stream.METHOD, epoch))
+        method.train()
+        # The last epoch is past every warm-up, so it shows what the method needs.
+        is_last = epoch + 1 == self.recipe.epochs
+        resident = [self._train_images, self._val_images, self._training_state()]
+        with devices.peak_memory(self.device, resident, self.measured) if is_last else nullcontext():
+            method.train_epoch(self.samples(epoch))
+
+        loss = method.pop_mean_loss()
+        if loss is not None and not math.isfinite(loss):
+            raise FloatingPointError(f"The loss is {loss} in epoch {epoch + 1}.")
+        verdicts = method.verdicts()
+        self.history.append(
+            {name: float(value) for name, value in method.diagnostics().items()}
+            | {"epoch": epoch + 1, "loss": loss, "lr": self.recipe.learning_rate(epoch)}
+            | self._validation_scores()
+            | typing_scores(verdicts, self.task.train.types)
+            | verdict_counts(verdicts, self.task.train.labels, self.task.dataset.classes)
+        )
+        if self.best_epoch == self.epochs_done:
+            self._best_state = copy.deepcopy(method.state_dict())
+
+    @torch.no_grad()
+    def _probabilities(self, images: Tensor) -> NDArray[np.float32]:
+        self.method.eval()
+        views = self._views()
+        logits = torch.cat(
+            [self.method.predict(views.plain(part)) for part in images.split(self.recipe.batch_size)]
+        )
+        if not logits.isfinite().all():
+            raise FloatingPointError(f"The predictions are not finite after epoch {self.method.epoch + 1}.")
+        return logits.float().softmax(1).cpu().numpy()
+
+    def _validation_scores(self) -> Scores:
+        predictions = self._probabilities(self._val_images).argmax(1)
+        val_acc = percent(predictions == self.task.val.labels)
+        if self._replaced.any():
+            predictions[self._replaced] = self._probabilities(self._replaced_images).argmax(1)
+        original_labels = self.task.dataset.labels[self.task.split.val]
+        return {"val_acc": val_acc, "dev_acc": percent(predictions == original_labels)}
+
+    def final_scores(self) -> Scores:
+        """Every score at the last epoch and, with the suffix `_val`, at the best validation epoch."""
+        last_state = copy.deepcopy(self.method.state_dict())
+        best = self._scores_of(self._best_state, self.best_epoch)
+        last = self._scores_of(last_state, self.epochs_done)
+        return last | {f"{name}_val": value for name, value in best.items()}
+
+    def _scores_of(self, state: dict[str, Any], epoch: int) -> Scores:
+        self.method.load_state_dict(state)
+        self.method.epoch = epoch - 1
+        task, dataset = self.task, self.task.dataset
+        corrected = self._probabilities(self._train_images).argmax(1) == task.train.true_labels
+        test = self._probabilities(self._resident(dataset.images[task.split.test]))
+        return (
+            held_out_scores(test, dataset.labels[task.split.test], dataset.classes)
+            | self._validation_scores()
+            | {"correction_acc": percent(corrected[task.train.true_labels >= 0])}
+            | typing_scores(self.method.verdicts(), task.train.types)
+        )
+
+    def _training_state(self) -> dict[str, Any]:
+        optimisers = {name: optimiser.state_dict() for name, optimiser in self.method.optimisers.items()}
+        return {"method": self.method.state_dict(), "optimisers": optimisers, "best": self._best_state}
+
+    def state_dict(self) -> dict[str, Any]:
+        """All that is needed to go on after the current epoch: tensors and plain values only."""
+        return self._training_state() | {"history": self.history, "measured": self.measured}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.method.load_state_dict(state["method"])
+        for name, optimiser in self.method.optimisers.items():
+            optimiser.load_state_dict(state["optimisers"][name])
+        self._best_state, self.history, self.measured = state["best"], state["history"], state["measured"]

@@ -1,0 +1,48 @@
+"""Augmentation by the batch, on the device, with separate draws for each sample."""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from .recipe import Recipe
+
+
+class BatchViews:
+    """Turns uint8 images (B × H × W × C) into standardised channels-last inputs (B × C × H × W)."""
+
+    def __init__(self, recipe: Recipe, mean: Tensor, deviation: Tensor, generator: torch.Generator) -> None:
+        self._recipe, self._generator = recipe, generator
+        # A whole row of pixels at once vectorises on a CPU, where three channels do not.
+        self._mean = mean.expand(recipe.image_size, -1).contiguous()
+        self._scale = (1 / deviation).expand(recipe.image_size, -1).contiguous()
+        centres = (torch.arange(recipe.image_size, device=mean.device) * 2 + 1) / recipe.image_size - 1
+        y, x = torch.meshgrid(centres, centres, indexing="ij")
+        self._pixels = torch.stack([x, y, torch.ones_like(x)]).flatten(1)
+
+    def plain(self, images: Tensor) -> Tensor:
+        return images.float().sub_(self._mean).mul_(self._scale).permute(0, 3, 1, 2)
+
+    def weak(self, images: Tensor) -> Tensor:
+        """Flips, rotation and shift in one resampling.
+
+        Nearest-neighbour sampling keeps the texture as sharp as at test time; borders are mirrored.
+        """
+        inputs = self.plain(images)
+        size, _, height, width = inputs.shape
+        grid = (self._transforms(size, images.device) @ self._pixels).view(size, 2, height, width)
+        moved = F.grid_sample(inputs, grid.permute(0, 2, 3, 1), "nearest", "reflection", align_corners=False)
+        return moved.contiguous(memory_format=torch.channels_last)
+
+    def _transforms(self, size: int, device: torch.device) -> Tensor:
+        recipe = self._recipe
+        draws = torch.rand(5, size, device=device, generator=self._generator) * 2 - 1
+        flip, turn, tilt, right, down = draws
+        angle = tilt * math.radians(recipe.rotation)
+        if recipe.flips == "dihedral":
+            angle = angle + (turn * 2).floor() * (math.pi / 2)
+        mirror = 1.0 if recipe.flips == "none" else torch.where(flip < 0, -1.0, 1.0)
+        cos, sin, reach = angle.cos(), angle.sin(), 2 * recipe.shift
+        entries = [mirror * cos, -sin, right * reach, mirror * sin, cos, down * reach]
+        return torch.stack(entries, 1).view(size, 2, 3)

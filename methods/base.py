@@ -1,0 +1,117 @@
+"""The method interface."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor, nn
+from torch.optim import Optimizer
+
+from .batch import Batch, Samples
+from .networks import Network
+
+CLEAN, CLOSED, OPEN = 0, 1, 2
+
+OptimiserFactory = Callable[[Iterable[nn.Parameter]], Optimizer]
+
+
+@dataclass(frozen=True)
+class Task:
+    """All that a method is told about its run."""
+
+    num_classes: int
+    labels: Tensor
+    """The observed training labels, on the CPU."""
+    epochs: int
+    batch_size: int
+    network: Callable[[], Network]
+    """Builds the preset's network, with new initial weights on each call."""
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    """A method's judgement of each training sample."""
+
+    types: Tensor
+    """CLEAN, CLOSED or OPEN."""
+    noise_score: Tensor | None = None
+    """Higher for a sample that is likelier to be noisy."""
+    open_score: Tensor | None = None
+    """Higher for a sample that is likelier to be open-set."""
+
+
+class Method(nn.Module):
+    """A way to train under label noise. Most methods only define `loss`.
+
+    Keep everything that outlives an epoch in submodules, parameters or buffers made in `setup`:
+    the harness moves, saves and restores exactly those. torch's global random stream is seeded for you.
+    """
+
+    @dataclass(frozen=True)
+    class Settings:
+        pass
+
+    title: ClassVar[str]
+    """The name in tables, if not the registered one."""
+
+    cost: ClassVar[float] = 1.0
+    """An epoch's time as a multiple of CE's. Only the estimate of the time left uses it."""
+
+    labels: Tensor
+    """The observed training labels, on the device."""
+
+    def __init__(self, task: Task, settings: Any) -> None:
+        super().__init__()
+        self.task = task
+        self.settings = settings
+        self.epoch = 0
+        self.optimisers: dict[str, Optimizer] = {}
+        self._losses: list[Tensor] = []
+        self.register_buffer("labels", task.labels.clone(), persistent=False)
+        self.net = task.network()
+        self.setup()
+
+    def setup(self) -> None:
+        """Add heads, further networks and per-sample buffers."""
+
+    def make_optimisers(self, preset_optimiser: OptimiserFactory) -> dict[str, Optimizer]:
+        """Name the optimisers. Those from `preset_optimiser` follow the preset's schedule."""
+        return {"main": preset_optimiser(self.parameters())}
+
+    def train_epoch(self, data: Samples) -> None:
+        """One epoch. Override it to work between epochs or to make passes over subsets."""
+        for batch in data.batches():
+            self.step(batch)
+
+    def step(self, batch: Batch) -> None:
+        """One batch. It must not wait for the device: no `.item()`, no indexing by a mask."""
+        self.update(self.loss(batch))
+
+    def loss(self, batch: Batch) -> Tensor:
+        raise NotImplementedError(f"{type(self).__name__} must define loss, step or train_epoch.")
+
+    def predict(self, inputs: Tensor) -> Tensor:
+        """Logits for evaluation."""
+        logits: Tensor = self.net(inputs)
+        return logits
+
+    def verdicts(self) -> Verdicts | None:
+        """The current judgement of the training samples, if the method makes one."""
+        return None
+
+    def diagnostics(self) -> dict[str, float]:
+        """Numbers to add to this epoch's entry in the learning curves."""
+        return {}
+
+    def update(self, loss: Tensor, optimiser: str = "main") -> None:
+        """Take one step of the named optimiser on `loss`."""
+        self.optimisers[optimiser].zero_grad()
+        loss.backward()
+        self.optimisers[optimiser].step()
+        self._losses.append(loss.detach().reshape(()))
+
+    def pop_mean_loss(self) -> float | None:
+        """The mean loss of the updates since the last call."""
+        losses, self._losses = self._losses, []
+        return torch.stack(losses).mean().item() if losses else None

@@ -1,0 +1,39 @@
+"""Distances and clusters in feature space."""
+
+import warnings
+
+import torch
+import torch.nn.functional as F
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
+from torch import Tensor
+
+SIMILARITIES_AT_ONCE = 2**24
+
+
+def kth_neighbour_distance(features: Tensor, is_reference: Tensor, k: int) -> Tensor:
+    """Each sample's distance to its k-th nearest reference sample other than itself, after L2 normalisation.
+
+    `k` is cut to the references there are. With fewer than two of them, every distance is 0.
+    """
+    unit = F.normalize(features)
+    references = unit[is_reference]
+    k = min(k, len(references) - 1)
+    if k < 1:
+        return features.new_zeros(len(features))
+    rows = max(1, SIMILARITIES_AT_ONCE // len(references))
+    similarities = []
+    for queries, is_own_neighbour in zip(unit.split(rows), is_reference.split(rows), strict=True):
+        nearest = (queries @ references.T).topk(k + 1, sorted=False).values
+        further, nearer = nearest.topk(2, largest=False).values.T
+        similarities.append(further.where(is_own_neighbour, nearer))
+    return (2 - 2 * torch.cat(similarities)).clamp_min(0).sqrt()
+
+
+def clusters(features: Tensor, count: int) -> Tensor:
+    """K-means cluster numbers after L2 normalisation. With too few samples, all are in cluster 0."""
+    if count == 1 or len(features) < count:
+        return features.new_zeros(len(features), dtype=torch.long)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        numbers = KMeans(count, random_state=0).fit_predict(F.normalize(features).cpu().numpy())
+    return torch.from_numpy(numbers).to(features.device, torch.long)

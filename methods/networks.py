@@ -1,0 +1,84 @@
+"""The classifier that all methods share: an encoder and a linear head."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
+
+SMALL_CNN = "small-cnn"
+
+
+@dataclass(frozen=True)
+class Backbone:
+    """`small-cnn`, or any timm model by name."""
+
+    name: str
+    pretrained: bool = False
+    options: dict[str, Any] = field(default_factory=dict)
+
+    def build(self, *, channels: int, side: int) -> nn.Module:
+        """An encoder from images to pooled features."""
+        if self.name == SMALL_CNN:
+            if self.pretrained:
+                raise ValueError(f"{SMALL_CNN} has no pretrained weights.")
+            return _small_cnn(channels, **self.options)
+        import timm
+
+        defaults = timm.get_pretrained_cfg(self.name)
+        size: dict[str, Any] = {"img_size": side} if defaults and defaults.fixed_input_size else {}
+        return timm.create_model(
+            self.name, self.pretrained, num_classes=0, in_chans=channels, **(size | self.options)
+        )
+
+
+def _small_cnn(
+    channels: int, widths: Sequence[int] = (16, 32, 64, 128), strides: Sequence[int] = (2, 2, 1, 2)
+) -> nn.Module:
+    layers: list[nn.Module] = []
+    for width, stride in zip(widths, strides, strict=True):
+        convolution = nn.Conv2d(channels, width, 3, stride, padding=1, bias=False)
+        layers += [convolution, nn.BatchNorm2d(width), nn.ReLU(inplace=True)]
+        channels = width
+    return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten())
+
+
+class Network(nn.Module):
+    """Only the encoder runs in bfloat16, so heads and losses are float32 with no care from a method."""
+
+    def __init__(
+        self, backbone: Backbone, *, channels: int, side: int, num_classes: int, bfloat16: bool = False
+    ) -> None:
+        super().__init__()
+        self.autocasts = bfloat16
+        self.encoder = backbone.build(channels=channels, side=side)
+        # timm's num_features is not the pooled width for every family, so ask the encoder itself.
+        with torch.no_grad():
+            self.width: int = self.encoder.eval()(torch.zeros(1, channels, side, side)).shape[1]
+        self.encoder.train()
+        self.head = nn.Linear(self.width, num_classes)
+
+    def features(self, inputs: Tensor) -> Tensor:
+        with torch.autocast(inputs.device.type, torch.bfloat16) if self.autocasts else nullcontext():
+            features: Tensor = self.encoder(inputs)
+        return features.float()
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        logits: Tensor = self.head(self.features(inputs))
+        return logits
+
+
+@contextmanager
+def running_statistics_frozen(module: nn.Module) -> Iterator[None]:
+    """Let BatchNorm use the batch's statistics without adding them to its running ones."""
+    norms = [m for m in module.modules() if isinstance(m, _BatchNorm) and m.track_running_stats]
+    for norm in norms:
+        norm.track_running_stats = False
+    try:
+        yield
+    finally:
+        for norm in norms:
+            norm.track_running_stats = True

@@ -1,0 +1,106 @@
+"""Methods by name: built in, from a plug-in file, or from an installed package's entry point."""
+
+import re
+import sys
+import traceback
+from collections.abc import Callable
+from functools import cache
+from importlib.metadata import entry_points
+from pathlib import Path
+from types import ModuleType
+from typing import TypeVar
+
+import cloudpickle
+
+from .base import Method
+
+ENTRY_POINT_GROUP = "mixnoise.methods"
+
+M = TypeVar("M", bound=Method)
+_methods: dict[str, type[Method]] = {}
+
+
+def register(name: str) -> Callable[[type[M]], type[M]]:
+    """A class decorator that makes a `Method` available as `name`."""
+    if not isinstance(name, str):
+        raise ValueError('register takes the name of the method: @register("name").')
+    if not re.fullmatch(r"\w([^,=]*[^,=\s])?", name) or not name.isprintable() or name == "training":
+        raise ValueError(
+            f"{name!r} cannot name a method: start with a letter or digit, use no ',' or '=', "
+            "and avoid the word 'training'."
+        )
+
+    def add(method: type[M]) -> type[M]:
+        if not issubclass(method, Method):
+            raise ValueError(f"{method.__name__} must subclass mixnoise.methods.Method.")
+        if "__dataclass_fields__" not in vars(method.Settings):
+            raise ValueError(f"{method.__name__}.Settings needs the decorator @dataclass(frozen=True).")
+        if all(getattr(method, hook) is getattr(Method, hook) for hook in ("loss", "step", "train_epoch")):
+            raise ValueError(f"{method.__name__} must define loss, step or train_epoch.")
+        # Running a notebook cell again redefines the same class, which is no clash.
+        if name in _methods and _origin(_methods[name]) != _origin(method):
+            raise ValueError(f"The method name '{name}' is taken by {_origin(_methods[name])}.")
+        _methods[name] = method
+        return method
+
+    return add
+
+
+def _origin(method: type[Method]) -> str:
+    return f"{method.__module__}.{method.__qualname__}"
+
+
+def registered() -> dict[str, type[Method]]:
+    _load_entry_points()
+    return dict(_methods)
+
+
+def lookup(name: str) -> type[Method]:
+    methods = registered()
+    if name not in methods:
+        raise ValueError(
+            f"Unknown method '{name}'. Choose from {', '.join(methods)}, or add it with --plugin."
+        )
+    return methods[name]
+
+
+def is_built_in(method: type[Method]) -> bool:
+    return method.__module__.startswith(f"{__package__}.")
+
+
+@cache
+def _load_entry_points() -> None:
+    for entry in entry_points(group=ENTRY_POINT_GROUP):
+        try:
+            entry.load()
+        except Exception as error:
+            raise ValueError(
+                f"The installed plug-in {entry.name} ({entry.value}) failed: {error!r}"
+            ) from error
+
+
+def load_plugin(path: str | Path) -> list[str]:
+    """Run a Python file, as it is now, and return the names of the methods that it registers."""
+    file = Path(path).expanduser().resolve()
+    if not file.is_file():
+        raise FileNotFoundError(f"--plugin: {path} is not a file.")
+    # Lets the file import its neighbours; at the end, so that they hide no installed package.
+    if str(file.parent) not in sys.path:
+        sys.path.append(str(file.parent))
+    module = ModuleType(re.sub(r"\W", "_", f"plugin_{file}"))
+    module.__file__ = str(file)
+    sys.modules[module.__name__] = module
+    # Workers then run the code that was fingerprinted, even if the file is edited during the grid.
+    cloudpickle.register_pickle_by_value(module)
+    before = dict(_methods)
+    try:
+        # Not imported: cached bytecode can miss an edit that was made within the same second.
+        exec(compile(file.read_bytes(), file, "exec"), vars(module))
+    except Exception as error:
+        lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(file)]
+        place = f"{path}, line {lines[-1]}" if lines else path
+        raise ValueError(f"--plugin: {place}: {type(error).__name__}: {error}") from error
+    names = [name for name, method in _methods.items() if before.get(name) is not method]
+    if not names:
+        raise ValueError(f'--plugin: {path} registers no method. Put @register("name") above its class.')
+    return names
