@@ -23,20 +23,35 @@ SECOND_VIEW_STEP = 32
 
 @register("encofa")
 class Encofa(Method):
-    """ENCOFA (Liao et al. 2024, arXiv:2406.12293), Eqs. 3-8."""
+    """ENCOFA (Liao et al. 2024, arXiv:2406.12293), Eqs. 3-8.
+
+    The defaults depart from the paper, whose form loses whole classes with a small network: a longer warm-up,
+    a looser `gamma_cl`, and the five settings marked below. Whatever the settings:
+
+    - losses and features come from the training pass, whose view is the first of the two in Eq. 5;
+    - `gamma_ood` is a quantile of the clean samples' own distances;
+    - Eq. 7 is taken in closed form, and the losses are means over the batch rather than sums.
+
+    docs/methods.md gives the reasons, and the settings for each of the paper's ablations.
+    """
 
     @dataclass(frozen=True)
     class Settings:
-        warmup: PositiveInt | None = None
-        gamma_cl: Share = 0.9
-        gamma_ood: Share = 0.96
+        warmup: PositiveInt | None = None  # epochs; by default two fifths of them, up to 16
+        gamma_cl: Share = 0.7
+        gamma_ood: Share = 0.99
         gamma_gen: Share = 0.1
         gamma_p: Share = 0.7
-        lambda_ensc: NonNegativeFloat = 1.0
+        lambda_ensc: NonNegativeFloat = 0.5
         tau: PositiveFloat = 0.2
         k: PositiveInt = 200
+        # Departures. The printed method has None, 0, 0, False and 1.
         k_cap: Share | None = 0.75
         balance: NonNegativeFloat = 1.0
+        memory: Annotated[float, Field(ge=0, lt=1)] = 0.7
+        recheck_open: bool = True
+        label_odds: PositiveFloat = 8.0
+        # Ablations and readings.
         types: Literal["clean", "clean+closed", "all"] = "all"
         ensc_types: Literal["clean", "clean+open", "all"] = "all"
         ensc_weights: Literal["printed", "pairs"] = "printed"
@@ -49,9 +64,9 @@ class Encofa(Method):
     def setup(self) -> None:
         size, width = len(self.labels), self.net.width
         self.projector = nn.Linear(width, PROJECTION_WIDTH)
-        self.warmup = self.settings.warmup or max(1, min(10, self.task.epochs // 4))
+        self.warmup = self.settings.warmup or max(1, min(16, self.task.epochs * 2 // 5))
         self.prior = nn.Buffer(self.labels.bincount(minlength=self.task.num_classes) / size)
-        # What each sample showed in the last training pass.
+        # What each sample showed in the training passes.
         self.losses = nn.Buffer(torch.zeros(size))
         self.pseudo_losses = nn.Buffer(torch.full((size,), torch.nan))
         self.features = nn.Buffer(torch.zeros(size, width))
@@ -76,10 +91,18 @@ class Encofa(Method):
         settings = self.settings
         self.clean_posterior.copy_(low_loss_posterior(self.losses))
         clean = self.clean_posterior > settings.gamma_cl
+        # Look-alike open-set samples share one prediction, so some have a low loss by chance.
+        # Once among the references, they would raise the threshold until no open-set sample is found.
+        references = clean & (self.types != OPEN) if settings.recheck_open else clean
         self.types.copy_(torch.where(clean, CLEAN, CLOSED))
-        if settings.types == "all" and clean.sum() > 1:
-            self.distances.copy_(kth_neighbour_distance(self.features, clean, self._k(clean)))
-            is_open = ~clean & (self.distances >= self.distances[clean].quantile(settings.gamma_ood))
+        if settings.types == "all" and references.sum() > 1:
+            distances = kth_neighbour_distance(self.features, references, self._k(references))
+            self.distances.copy_(
+                distances.lerp(self.distances, settings.memory if self.distances.any() else 0)
+            )
+            is_open = ~references & (
+                self.distances >= self.distances[references].quantile(settings.gamma_ood)
+            )
             self.types[is_open] = OPEN
             self.open_cluster[is_open] = clusters(self.features[is_open], settings.open_clusters)
         rated = (self.types == CLOSED) & ~self.pseudo_losses.isnan()
@@ -87,10 +110,10 @@ class Encofa(Method):
         self.omega[rated] = low_loss_posterior(self.pseudo_losses[rated])
         self.general_channels.copy_(min_max(self.channel_importance()) < settings.gamma_gen)
 
-    def _k(self, clean: Tensor) -> int:
+    def _k(self, references: Tensor) -> int:
         if self.settings.k_cap is None:
             return self.settings.k
-        sizes = self.labels[clean].bincount()
+        sizes = self.labels[references].bincount()
         return max(1, min(self.settings.k, int(self.settings.k_cap * sizes[sizes > 0].min())))
 
     def channel_importance(self) -> Tensor:
@@ -102,7 +125,8 @@ class Encofa(Method):
         features = self.net.features(batch.weak())
         logits = self.net.head(features)
         losses = F.cross_entropy(logits, batch.labels, reduction="none")
-        self.losses[batch.indices] = losses.detach()
+        memory = self.settings.memory if self.epoch else 0
+        self.losses[batch.indices] = losses.detach().lerp(self.losses[batch.indices], memory)
         self.features[batch.indices] = features.detach()
         self.predictions[batch.indices] = logits.argmax(1)
         if self.epoch < self.warmup or self.settings.types == "clean":
@@ -133,7 +157,9 @@ class Encofa(Method):
             rows = (~is_closed).argsort(stable=True)[: -(-count // SECOND_VIEW_STEP) * SECOND_VIEW_STEP]
             with running_statistics_frozen(self.net):
                 mean[rows] = (mean[rows] + self.net(batch.weak(rows)).softmax(1)) / 2
-        return sharpen(mean)
+        # A high loss also marks a hard sample with a right label, so the label still counts as evidence.
+        odds = torch.ones_like(mean).scatter(1, batch.labels[:, None], self.settings.label_odds)
+        return sharpen(mean * odds)
 
     def _augment_open(self, features: Tensor, is_open: Tensor) -> Tensor:
         """OSFeatAug: some open-set samples take another sample's class-general channels."""

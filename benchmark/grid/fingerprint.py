@@ -4,9 +4,7 @@ import ast
 import dis
 import hashlib
 import importlib.util
-import site
 import sys
-import sysconfig
 from collections.abc import Iterator, Mapping
 from dataclasses import fields, is_dataclass
 from enum import Enum
@@ -27,7 +25,6 @@ SHARED_CODE = {
 }
 # Following these would tie every method to every other.
 NOT_FOLLOWED = {"mixnoise.methods", "mixnoise.methods.registry"}
-LIBRARY_FOLDERS = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
 PLAIN = (type(None), bool, int, float, complex, str, bytes, range, slice, Enum, type(...))
 
 
@@ -138,13 +135,21 @@ class _Describer:
             return name
         self._seen_modules.add(name)
         file = _source_file(name)
-        if file is None or (
-            name.split(".")[0] not in self._own_packages and any(map(file.is_relative_to, LIBRARY_FOLDERS))
-        ):
+        if file is None or (name.split(".")[0] not in self._own_packages and _is_library(name, file)):
             return name
         tree = ast.parse(file.read_bytes())
         package = name if file.stem == "__init__" else name.rpartition(".")[0]
         return _syntax(tree), [self._module(other) for other in _imports(tree, package)]
+
+
+def _is_library(module: str, file: Path) -> bool:
+    """Whether the module came with Python or was installed, wherever that was to."""
+    parts = module.split(".")
+    import_root = file.parents[len(parts) - (file.stem != "__init__")]
+    is_installed = import_root.name in ("site-packages", "dist-packages") or any(
+        import_root.glob("*.dist-info")
+    )
+    return parts[0] in sys.stdlib_module_names or is_installed
 
 
 def _is_importable(module: str | None) -> bool:

@@ -1,5 +1,6 @@
 """Worker processes that train side by side. Each outlives its runs, and one that dies fails one run."""
 
+import importlib
 import os
 import signal
 import traceback
@@ -118,6 +119,8 @@ class _Worker:
 def _serve(connection: Connection, device: torch.device, checkpoints: Path) -> None:
     # Ctrl-C reaches every process; the parent decides what it means.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # Optimisers import this on first use, which would add seconds to one run's recorded time.
+    importlib.import_module("torch._dynamo")
     # A closed pipe means that the parent is gone.
     with suppress(EOFError, ConnectionError):
         while True:

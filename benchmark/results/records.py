@@ -88,6 +88,8 @@ def frame(records: Iterable[Record]) -> pd.DataFrame:
         known = record | record.get("environment", {}) | {f"realised_{k}": v for k, v in realised.items()}
         rows.append({name: known.get(name) for name in PLACE + MEASURES + NOTES} | record.get("scores", {}))
     runs = pd.DataFrame(rows)
+    fixed = PLACE + MEASURES + NOTES
+    runs = runs[fixed + sorted(runs.columns.difference(fixed))]
     numbers: dict[str, Any] = dict.fromkeys(runs.columns.difference(PLACE + NOTES), float)
     runs = runs.astype(numbers | {"params": "Int64", "best_epoch": "Int64"})
     order = ["dataset", "preset", "setup", "method", "overrides", "alpha", "beta", "seed"]

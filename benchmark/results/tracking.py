@@ -64,7 +64,7 @@ class Tracker:
                 job.result()
             reason = self._process.submit(_offline_reason).result()
         except Exception as error:
-            return f"W&B: logging failed ({error!r}). The records are safe; run the same command to log them."
+            return f"W&B: logging failed ({_first_line(error)}). The records are safe; a rerun logs them."
         if reason is None:
             return f"W&B: logged to the project {self._log.project}."
         runs = shlex.quote(str(self._folder))
@@ -79,6 +79,10 @@ class Tracker:
 _state: dict[str, str | None] = {}
 
 
+def _first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0] or type(error).__name__
+
+
 def _offline_reason() -> str | None:
     import wandb
 
@@ -89,7 +93,7 @@ def _offline_reason() -> str | None:
             else:
                 _state["reason"] = None if wandb.login(prompt=False) else "not logged in"
         except wandb.Error as error:
-            _state["reason"] = str(error).splitlines()[0]
+            _state["reason"] = _first_line(error)
     return _state["reason"]
 
 
@@ -163,10 +167,10 @@ class _Log:
                 **about,
             )
             run.finish(fill(run))
-        except (wandb.Error, TimeoutError) as error:
+        except Exception as error:
             if not is_online:
                 raise
-            _state["reason"] = str(error).splitlines()[0]
+            _state["reason"] = _first_line(error)
             self._once(content, fill, **about)
         else:
             markers[mode].touch()

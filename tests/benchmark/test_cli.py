@@ -1,0 +1,72 @@
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from mixnoise.benchmark.cli import app
+
+from support import GCE_PLUGIN, write_record
+
+MIXNOISE = str(Path(sys.executable).with_name("mixnoise"))
+SMALL = ["bench", "digits", "--alpha", "0.4", "--beta", "0.25", "--seeds", "0", "--device", "cpu"]
+
+
+def invoke(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)))
+
+
+def test_bench_announces_itself_prints_tables_and_exits_1_after_a_failure(tmp_path):
+    (tmp_path / "gce.py").write_text(GCE_PLUGIN)
+    plugin = ["--plugin", tmp_path / "gce.py", "--set", "gce.q=0", "--methods", "CE,gce"]
+    result = invoke(*SMALL, *plugin, "--epochs", 2, "--jobs", 1, "--out", tmp_path)
+    assert result.exit_code == 1
+    preset, count, estimate, *rest = result.stderr.splitlines()
+    assert preset.startswith("Preset demo on CPU")
+    assert count.startswith("2 runs")
+    assert estimate.startswith("Estimated time")
+    assert "FAILED: FloatingPointError" in rest[1]
+    assert "gce (q=0.0)" in result.stdout
+
+
+def test_bad_input_is_one_message_and_status_2(tmp_path):
+    (tmp_path / "file").touch()
+    for arguments in [(*SMALL, "--alpha", 4), (*SMALL, "--out", tmp_path / "file"), ("table", tmp_path)]:
+        result = invoke(*arguments)
+        assert (result.exit_code, result.stdout) == (2, "")
+        assert result.stderr.startswith("Error: ")
+        assert result.stderr.count("\n") == 1
+
+
+def test_list_shows_settings():
+    text = invoke("list").stdout
+    for expected in ("encofa", "gamma_cl=", "kather", "instance", "paper"):
+        assert expected in text
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"), [(["--help"], "bench"), (["table", "."], "| ce | 90.00 |")]
+)
+def test_help_and_table_need_no_torch(tmp_path, arguments, expected):
+    write_record(tmp_path, "ce", 0, 90)
+    environment = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    result = subprocess.run(
+        [MIXNOISE, *arguments], cwd=tmp_path, env=environment, capture_output=True, text=True
+    )
+    assert expected in result.stdout
+    assert "typer" in result.stderr
+    assert "torch" not in result.stderr
+
+
+def test_ctrl_c_stops_the_workers_and_says_how_to_go_on(tmp_path):
+    command = [MIXNOISE, *SMALL, "--epochs", "5000"]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
+        next(line for line in process.stderr if line.startswith("Estimated"))
+        process.send_signal(signal.SIGINT)
+        # The pipe only ends once no worker holds it.
+        _, rest = process.communicate(timeout=30)
+    assert process.returncode == 130
+    assert rest.startswith("Stopped.")

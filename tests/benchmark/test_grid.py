@@ -1,0 +1,146 @@
+"""Whole grids, through real worker processes."""
+
+import json
+import os
+import signal
+
+import pandas as pd
+import pytest
+import torch
+import torch.nn.functional as F
+
+from mixnoise.benchmark import bench, read_runs, table
+from mixnoise.benchmark.grid import execute
+from mixnoise.benchmark.grid.workers import assign_devices
+from mixnoise.methods import Method, register
+
+from support import GCE_PLUGIN, ONE_CELL, planned, write_tiles
+
+SPECIFIED_COLUMNS = (
+    "dataset,preset,method,noise,alpha,beta,seed,status,test_acc,test_acc_val,test_balanced_acc,val_acc,dev_acc,"
+    "correction_acc,type_acc,open_f1,open_precision,realised_alpha,realised_beta,params,peak_memory_gb,seconds,"
+)
+GRID = ONE_CELL | {"methods": "ce,encofa", "seeds": "0,1"}
+
+
+def stored(out):
+    return {file.name: json.loads(file.read_text()) for file in (out / "records").iterdir()}
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    out = tmp_path_factory.mktemp("grid")
+    return out, bench("digits", jobs=2, out=out, **GRID)
+
+
+def test_runs_csv_is_as_specified(finished):
+    out, frame = finished
+    assert (out / "runs.csv").read_text().startswith(SPECIFIED_COLUMNS)
+    runs = pd.read_csv(out / "runs.csv")
+    assert runs["test_acc"].tolist() == pytest.approx(frame["test_acc"].tolist())
+    assert runs["type_acc"].isna().tolist() == [True, True, False, False]
+    assert runs.groupby("seed")["realised_alpha"].nunique().tolist() == [1, 1]
+    assert (runs[["params", "peak_memory_gb", "seconds", "correction_acc"]] > 0).all(axis=None)
+    pd.testing.assert_frame_equal(read_runs(out), frame)
+
+
+def test_a_record_says_what_made_it(finished):
+    record = next(r for r in stored(finished[0]).values() if r["method"] == "encofa")
+    assert record["format"] == 1
+    assert record["settings"]["tau"] == 0.2
+    assert record["training"]["threads"] == 1
+    assert record["data"]["is_reference"]
+    assert torch.__version__.startswith(record["environment"]["torch"])
+    assert record["realised"]["val"]["alpha"] > 0
+    assert len(record["curves"]["judged_clean/0"]) == 2
+
+
+def test_a_rerun_trains_nothing(finished):
+    out, frame = finished
+    before = stored(out)
+    pd.testing.assert_frame_equal(bench("digits", out=out, **GRID), frame)
+    assert stored(out) == before
+
+
+def test_jobs_and_order_change_no_number(finished, tmp_path):
+    again = bench("digits", jobs=1, out=tmp_path, **GRID | {"methods": "encofa,ce", "seeds": "1,0"})
+    pd.testing.assert_frame_equal(
+        again.drop(columns="seconds"), finished[1].drop(columns="seconds"), check_exact=True
+    )
+
+
+def test_editing_a_plug_in_reruns_it_alone_and_undoing_the_edit_reruns_nothing(tmp_path):
+    def run(source):
+        (tmp_path / "gce.py").write_text(source)
+        request = GRID | {"methods": "ce,gce", "seeds": 0, "jobs": 1}
+        return bench("digits", plugins=tmp_path / "gce.py", out=tmp_path, **request)
+
+    first, edited = run(GCE_PLUGIN), run(GCE_PLUGIN.replace(".mean()", ".sum()"))
+    assert list(first["status"]) == list(edited["status"]) == ["ok", "ok"]
+    assert (first["seconds"] == edited["seconds"]).tolist() == [True, False]
+    assert list(read_runs(tmp_path)["key"]) == list(edited["key"])
+    assert set(table(tmp_path)["reference"]) == {"gce"}
+    pd.testing.assert_frame_equal(run(GCE_PLUGIN), first)
+    assert list(read_runs(tmp_path)["key"]) == list(first["key"])
+
+
+def test_failures_are_recorded_the_rest_go_on_and_a_rerun_retries(tmp_path):
+    broken = str(tmp_path / "broken")
+
+    class Fragile(Method):
+        def loss(self, batch):
+            if os.access(broken, os.F_OK):
+                self.fail()
+            return F.cross_entropy(self.net(batch.weak()), batch.labels)
+
+    # Like classes from a notebook, these have no module that a worker could import.
+    register("raises")(type("Raises", (Fragile,), {"fail": lambda self: 1 / 0}))
+    register("dies")(type("Dies", (Fragile,), {"fail": lambda self: signal.raise_signal(signal.SIGKILL)}))
+    request = GRID | {"methods": "raises,dies,ce", "seeds": 0, "jobs": 1, "out": tmp_path}
+    (tmp_path / "broken").touch()
+    runs = bench("digits", **request).set_index("method")
+    assert runs["status"].to_dict() == {"ce": "ok", "dies": "failed", "raises": "failed"}
+    assert runs["error"]["raises"] == "ZeroDivisionError: division by zero"
+    assert "exit code -9" in runs["error"]["dies"]
+    assert any("in loss" in record.get("traceback", "") for record in stored(tmp_path).values())
+    (tmp_path / "broken").unlink()
+    assert set(bench("digits", **request)["status"]) == {"ok"}
+    assert len(stored(tmp_path)) == 3
+
+
+def test_an_interrupted_run_goes_on_from_its_checkpoint(tmp_path, monkeypatch):
+    def interrupt(epochs):
+        if epochs == 2:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(execute, "CHECKPOINT_SECONDS", 0)
+    (run,), cpu, heard = (
+        planned(methods=["encofa"], changes={"training": {"epochs": 4}}),
+        torch.device("cpu"),
+        [],
+    )
+    whole = execute.execute(run, cpu, tmp_path / "whole.pt", lambda epochs: None)
+    with pytest.raises(KeyboardInterrupt):
+        execute.execute(run, cpu, tmp_path / "cut.pt", interrupt)
+    resumed = execute.execute(run, cpu, tmp_path / "cut.pt", heard.append)
+    assert heard == [3, 4]
+    assert (resumed["scores"], resumed["curves"]) == (whole["scores"], whole["curves"])
+
+
+def test_kather_tiles_with_a_timm_backbone(tmp_path):
+    request = GRID | {"seeds": 0, "jobs": 1, "settings": {"training.image_size": 32}, "out": tmp_path}
+    runs = bench("kather", data=write_tiles(tmp_path / "tiles"), preset="paper", **request)
+    assert (runs["params"] / 1e6).round(2).tolist() == [11.18, 11.24]
+    assert "differ from the reference copy" in (tmp_path / "tables.md").read_text()
+
+
+def test_workers_are_dealt_over_the_gpus():
+    gpus, runs = [torch.device("cuda", 0), torch.device("cuda", 1)], planned(seeds=[0, 1])
+    assert assign_devices(gpus, None, runs) == gpus
+    assert assign_devices(gpus, 8, runs) == gpus * 2
+
+
+@pytest.mark.gpu
+def test_a_grid_on_the_gpus(tmp_path):
+    runs = bench("digits", out=tmp_path, **GRID | {"device": "cuda"})
+    assert set(zip(runs["status"], runs["device"], strict=True)) == {("ok", "cuda")}

@@ -1,0 +1,187 @@
+import copy
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from torch import nn
+
+from mixnoise.benchmark.training.devices import TensorMemory
+from mixnoise.benchmark.training.scores import held_out_scores, typing_scores
+from mixnoise.benchmark.training.trainer import build_network
+from mixnoise.benchmark.training.views import BatchViews
+from mixnoise.methods import Method, Verdicts
+from mixnoise.methods.networks import running_statistics_frozen
+
+from support import assert_same_state, demo_recipe, digits_task, trained, trainer
+
+IMAGE = torch.arange(8 * 8 * 3, dtype=torch.uint8).view(1, 8, 8, 3)
+
+
+def weak_views(**recipe):
+    recipe = demo_recipe(**{"rotation": 0} | recipe)
+    views = BatchViews(recipe, torch.zeros(3), torch.ones(3), torch.Generator().manual_seed(0))
+    return views.weak(IMAGE.expand(400, -1, -1, -1))
+
+
+def distinct(images):
+    return {tuple(image.flatten().tolist()) for image in images}
+
+
+def test_flips_are_exact_and_drawn_per_sample():
+    image = IMAGE[0].permute(2, 0, 1).float()
+    symmetries = [side.rot90(turns, (1, 2)) for turns in range(4) for side in (image, image.flip(2))]
+    assert distinct(weak_views(flips="none")) == distinct(symmetries[:1])
+    assert distinct(weak_views(flips="horizontal")) == distinct(symmetries[:2])
+    assert distinct(weak_views(flips="dihedral")) == distinct(symmetries)
+
+
+def test_shift_and_rotation_stay_within_their_limits():
+    assert len(distinct(weak_views(shift=0.125))) == 9
+    rotated = weak_views(rotation=10)
+    assert len(distinct(rotated)) > 1
+    assert torch.equal(rotated[:, :, 2:6, 2:6], weak_views()[:, :, 2:6, 2:6])
+    assert rotated.is_contiguous(memory_format=torch.channels_last)
+
+
+def test_inputs_are_standardised_by_the_training_set():
+    inputs = torch.cat([batch.plain() for batch in trainer("ce").samples(0).batches()])
+    assert (inputs.mean(), inputs.std()) == pytest.approx((0, 1), abs=1e-3)
+
+
+def test_batches_cover_a_subset_once_in_even_sizes():
+    samples = trainer("ce").samples(0)
+    for subset in (torch.arange(129), torch.arange(len(samples)) < 129):
+        batches = list(samples.batches(subset))
+        assert [len(batch) for batch in batches] == [43, 43, 43]
+        assert sorted(torch.cat([batch.indices for batch in batches]).tolist()) == list(range(129))
+    assert not list(samples.batches(torch.arange(0)))
+
+
+def test_training_and_validation_are_noisy_and_share_no_image():
+    task = digits_task(beta=0.5)
+    assert task.train.realised_alpha == pytest.approx(0.4, abs=0.06)
+    assert task.val.realised_alpha == pytest.approx(0.4, abs=0.12)
+    assert set(task.train.pool_rows) & set(task.val.pool_rows) == {-1}
+    replaced = (task.images(task.split.train, task.train) != task.dataset.images[task.split.train]).any(
+        (1, 2, 3)
+    )
+    assert np.array_equal(replaced, task.train.true_labels < 0)
+
+
+def test_a_seed_fixes_the_task_for_every_size_and_the_weights_for_every_method():
+    assert np.array_equal(digits_task(side=8).train.labels, digits_task(side=16).train.labels)
+    ce, encofa = (trainer(name).method.net.state_dict() for name in ("ce", "encofa"))
+    torch.testing.assert_close(ce, encofa, rtol=0, atol=0)
+
+
+def test_the_learning_rate_follows_the_papers_decay():
+    run = trained(trainer("ce"))
+    assert run.method.optimisers["main"].param_groups[0]["lr"] == pytest.approx(0.01 * 0.25**0.9)
+
+
+def test_scores_at_the_validation_epoch_are_those_of_that_epoch():
+    run = trained(trainer("ce", epochs=16))
+    best, scores = run.history[run.best_epoch - 1], run.final_scores()
+    assert run.best_epoch < 16
+    assert best["val_acc"] == max(entry["val_acc"] for entry in run.history) == scores["val_acc_val"]
+    assert (scores["dev_acc_val"], scores["dev_acc"]) == (best["dev_acc"], run.history[-1]["dev_acc"])
+
+
+def test_bfloat16_stops_at_the_encoder():
+    run = trainer("ce", precision="bfloat16")
+    seen = []
+    run.method.net.encoder.register_forward_hook(lambda module, inputs, output: seen.append(output.dtype))
+    loss = run.method.loss(next(run.samples(0).batches()))
+    assert (seen, loss.dtype) == ([torch.bfloat16], torch.float32)
+
+
+@pytest.mark.parametrize("backbone", ["resnet18", "mobilenetv3_small_050", "test_vit"])
+def test_timm_backbones_by_name(backbone):
+    network = build_network(
+        demo_recipe(backbone=backbone, backbone_options={}, image_size=32), channels=1, num_classes=5
+    )
+    assert network(torch.zeros(2, 1, 32, 32)).shape == (2, 5)
+
+
+def test_a_diverged_loss_names_its_epoch():
+    class Diverges(Method):
+        def loss(self, batch):
+            return self.net(batch.weak()).mean() / (self.epoch - 1)
+
+    with pytest.raises(FloatingPointError, match="in epoch 2"):
+        trained(trainer(Diverges))
+
+
+def test_scores_by_hand():
+    probabilities = np.array([[0.9, 0.1], [0.8, 0.2], [0.4, 0.6], [0.3, 0.7]])
+    assert held_out_scores(probabilities, np.array([0, 0, 0, 1]), ("a", "b")) == pytest.approx(
+        {
+            "test_acc": 75,
+            "test_balanced_acc": 250 / 3,
+            "test_auroc": 100,
+            "test_sensitivity/a": 200 / 3,
+            "test_sensitivity/b": 100,
+        }
+    )
+    verdicts = Verdicts(torch.tensor([0, 2, 2, 1, 0]))
+    scores = typing_scores(verdicts, np.array([0, 1, 2, 2, 2]))
+    assert (scores["type_acc"], scores["open_precision"], scores["open_f1"]) == (40, 50, 40)
+    assert typing_scores(verdicts, np.zeros(5, int))["open_f1"] is None
+
+
+def test_tensor_memory_counts_storage_once_and_sees_it_freed():
+    resident = torch.zeros(1000)
+    with TensorMemory([resident, resident[:5]]) as memory:
+        for _ in range(3):
+            torch.zeros(500).view(-1).add_(1)
+    assert memory.peak == 6000
+
+
+class TwoNetworks(Method):
+    """The shape of EDM and of CMW-Net: two optimisers, a pass over a subset and a virtual step."""
+
+    def setup(self):
+        self.sorter, self.weigher = self.task.network(), nn.Linear(1, 1)
+
+    def make_optimisers(self, preset_optimiser):
+        scheduled = {
+            "main": preset_optimiser(self.net.parameters()),
+            "sorter": preset_optimiser(self.sorter.parameters()),
+        }
+        return scheduled | {"meta": torch.optim.Adam(self.weigher.parameters(), lr=0.003)}
+
+    def train_epoch(self, data):
+        for batch in data.batches(batch_size=256):
+            self.update(F.cross_entropy(self.sorter(batch.weak()), batch.labels), "sorter")
+        with torch.no_grad():
+            agrees = torch.cat(
+                [self.sorter(b.plain()).argmax(1) == b.labels for b in data.batches(shuffle=False)]
+            )
+        for batch in data.batches(agrees):
+            self.step(batch)
+
+    def step(self, batch):
+        weights = dict(self.net.named_parameters())
+        with running_statistics_frozen(self.net):
+            gradients = torch.autograd.grad(self.loss(batch), list(weights.values()), create_graph=True)
+            virtual = {name: w - 0.01 * g for (name, w), g in zip(weights.items(), gradients, strict=True)}
+            logits = torch.func.functional_call(self.net, virtual, batch.plain())
+        self.update(F.cross_entropy(logits, batch.labels), "meta")
+        self.update(self.loss(batch))
+
+    def loss(self, batch):
+        losses = F.cross_entropy(self.net(batch.weak()), batch.labels, reduction="none")
+        return (self.weigher(losses.detach()[:, None]).sigmoid()[:, 0] * losses).mean()
+
+
+def test_the_interface_carries_two_networks_subsets_and_a_virtual_step():
+    whole, half, resumed = (
+        trained(trainer(TwoNetworks)),
+        trained(trainer(TwoNetworks), 2),
+        trainer(TwoNetworks),
+    )
+    assert whole.method.weigher.weight != resumed.method.weigher.weight
+    assert whole.method.optimisers["meta"].param_groups[0]["lr"] == 0.003
+    resumed.load_state_dict(copy.deepcopy(half.state_dict()))
+    assert_same_state(whole, trained(resumed))

@@ -1,0 +1,135 @@
+"""Builders that several test files share."""
+
+import threading
+from contextlib import contextmanager
+from dataclasses import replace
+from http.server import ThreadingHTTPServer
+from zlib import crc32
+
+import numpy as np
+import torch
+from PIL import Image
+
+from mixnoise.benchmark import options
+from mixnoise.benchmark.grid.plan import plan
+from mixnoise.benchmark.presets import load_preset
+from mixnoise.benchmark.results import records
+from mixnoise.benchmark.training.recipe import Recipe
+from mixnoise.benchmark.training.task import make_task
+from mixnoise.benchmark.training.trainer import Trainer
+from mixnoise.datasets import load
+from mixnoise.datasets.catalogue import KATHER_CLASSES
+from mixnoise.methods import lookup
+
+GCE_PLUGIN = '''\
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from mixnoise.methods import Batch, Method, register
+
+
+@register("gce")
+class GCE(Method):
+    """Generalised cross-entropy (Zhang and Sabuncu, 2018)."""
+
+    @dataclass(frozen=True)
+    class Settings:
+        q: float = 0.7
+
+    def loss(self, batch: Batch) -> Tensor:
+        p = self.net(batch.weak()).softmax(1).gather(1, batch.labels[:, None])
+        return ((1 - p**self.settings.q) / self.settings.q).mean()
+'''
+ONE_CELL = {"alpha": 0.4, "beta": 0.25, "epochs": 2, "device": "cpu", "quiet": True}
+
+
+def planned(dataset="digits", **changes):
+    request = {
+        "data": None,
+        "open_classes": None,
+        "preset": "demo",
+        "methods": ["ce", "encofa"],
+        "changes": {},
+    }
+    request |= {"noise": "instance", "alphas": [0.4], "betas": [0.25], "seeds": [0]}
+    return plan(dataset, **request | changes)
+
+
+def demo_recipe(**changes):
+    return replace(options.checked(Recipe, load_preset("demo").training, owner="training"), **changes)
+
+
+def digits_task(alpha=0.4, beta=0.25, seed=100, side=8):
+    return make_task(load("digits", side=side), noise="instance", alpha=alpha, beta=beta, seed=seed)
+
+
+def trainer(method, *, settings=None, task=None, seed=100, device="cpu", **recipe):
+    method = lookup(method) if isinstance(method, str) else method
+    recipe = demo_recipe(**{"epochs": 4} | recipe)
+    task = task or digits_task(seed=seed, side=recipe.image_size)
+    settings = method.Settings(**settings or {})
+    return Trainer(method, settings, task, recipe, seed=seed, device=torch.device(device))
+
+
+def trained(trainer, epochs=None):
+    while trainer.epochs_done < (epochs or trainer.recipe.epochs):
+        trainer.train_epoch()
+    return trainer
+
+
+def assert_same_state(a, b):
+    torch.testing.assert_close(a.method.state_dict(), b.method.state_dict(), rtol=0, atol=0, equal_nan=True)
+
+
+def write_tiles(root, suffix=".tif", per_class=12):
+    """Random tiles in Kather's folders; the same pixels on every call."""
+    rng = np.random.default_rng(0)
+    for class_name in KATHER_CLASSES:
+        (root / class_name).mkdir(parents=True)
+        for number in range(per_class):
+            tile = Image.fromarray(rng.integers(0, 256, (20, 20, 3), dtype=np.uint8))
+            tile.save(root / class_name / f"{number}_CRC-Prim-HE-01_001.tif_Row_1{suffix}", lossless=True)
+    return root
+
+
+def write_record(out, method, seed, score, *, alpha=0.4, beta=0.25, scores=None, **changes):
+    """A record with a made-up test accuracy, or a failed one if `score` is None."""
+    record = {
+        "format": records.FORMAT,
+        "setup": "setup0",
+        "dataset": "kather",
+        "preset": "cpu",
+        "preset_overrides": "",
+        "noise": "instance",
+        "training": {"backbone": "small-cnn", "pretrained": False, "image_size": 48, "epochs": 40},
+        "data": {"is_reference": True, "images": 5000, "open_classes": ["05_DEBRIS"]},
+        "shared_code": "shared0",
+        "version": "version0",
+        "method": method,
+        "title": method,
+        "overrides": "",
+        "is_plugin": False,
+        "alpha": alpha,
+        "beta": beta,
+        "seed": seed,
+        "status": "failed",
+    }
+    if score is not None:
+        record |= {"status": "ok", "params": 11_180_000, "peak_memory_gb": 2.61, "seconds": 1.0}
+        record["scores"] = {"test_acc": score, "test_acc_val": score + 1} | (scores or {})
+    record |= changes
+    place = [record[name] for name in ("setup", "version", "method", "overrides", "alpha", "beta", "seed")]
+    key = f"{crc32(repr(place).encode()):x}"
+    return records.write(out, record | {"key": key})
+
+
+@contextmanager
+def loopback(handler):
+    """The address of a local HTTP server."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
