@@ -4,6 +4,7 @@ import threading
 from contextlib import contextmanager
 from dataclasses import replace
 from http.server import ThreadingHTTPServer
+from pathlib import Path
 from zlib import crc32
 
 import numpy as np
@@ -21,26 +22,16 @@ from mixnoise.datasets import load
 from mixnoise.datasets.catalogue import KATHER_CLASSES
 from mixnoise.methods import lookup
 
-GCE_PLUGIN = '''\
-from dataclasses import dataclass
-
-from torch import Tensor
-
-from mixnoise.methods import Batch, Method, register
+ROOT = Path(__file__).parents[1]
 
 
-@register("gce")
-class GCE(Method):
-    """Generalised cross-entropy (Zhang and Sabuncu, 2018)."""
+def example(page, language):
+    """The first code block in that language on a page of the manual."""
+    text = (ROOT / "docs" / f"{page}.md").read_text(encoding="utf-8")
+    return text.split(f"```{language}\n")[1].split("```")[0]
 
-    @dataclass(frozen=True)
-    class Settings:
-        q: float = 0.7
 
-    def loss(self, batch: Batch) -> Tensor:
-        p = self.net(batch.weak()).softmax(1).gather(1, batch.labels[:, None])
-        return ((1 - p**self.settings.q) / self.settings.q).mean()
-'''
+GCE_PLUGIN = example("adding-a-method", "python")
 ONE_CELL = {"alpha": 0.4, "beta": 0.25, "epochs": 2, "device": "cpu", "quiet": True}
 
 

@@ -11,9 +11,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from support import GCE_PLUGIN, write_tiles
+from support import GCE_PLUGIN, ROOT, write_tiles
 
-ROOT = Path(__file__).parents[1]
 PACKAGES = ("benchmark", "datasets", "methods", "noise")
 
 pytestmark = pytest.mark.slow

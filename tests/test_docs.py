@@ -1,0 +1,36 @@
+"""The manual's examples, run as written."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from mixnoise.benchmark.cli import app
+from mixnoise.benchmark.grid.rows import resolve_rows
+from mixnoise.benchmark.presets import load_preset
+
+from support import ROOT, example
+
+
+def test_from_an_empty_file_to_a_table(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("gce.py").write_text(example("adding-a-method", "python"))
+    for command in example("adding-a-method", "sh").splitlines():
+        result = CliRunner().invoke(app, shlex.split(command)[1:])
+        assert result.exit_code == 0, result.output
+    for row in ("\nCE &", "\nENCOFA &", "\ngce &", "\ngce (q=0.5) &", "against gce;"):
+        assert row in result.stdout
+
+
+def test_the_example_preset(tmp_path):
+    (tmp_path / "mine.toml").write_text(example("running", "toml"))
+    (row,) = resolve_rows(load_preset(tmp_path / "mine.toml"), "kather", ["encofa-no-ensc"], {})
+    assert (row.settings.warmup, row.settings.lambda_ensc) == (3, 0)
+
+
+@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda p: p.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https:)([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
