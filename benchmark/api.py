@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import MISSING, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -13,71 +13,107 @@ if TYPE_CHECKING:
 ALPHAS = "0.2,0.4"
 BETAS = "0.25,0.5,0.75"
 SEEDS = "0,1,2"
+TUNING_ALPHA, TUNING_BETA, TUNING_SEEDS, TRIALS = "0.4", "0.25", "100,101", 6
+
+Rates = str | float | Iterable[float]
+Seeds = str | int | Iterable[int]
+Plugins = str | Path | Iterable[str | Path] | None
+
+
+class Options(TypedDict, total=False):
+    """What `bench` and `tune` share, named after the command line's options."""
+
+    data: str | Path | None
+    preset: str | Path | None
+    methods: str | Iterable[str] | None
+    noise: str
+    open_classes: str | Iterable[str] | None
+    epochs: int | None
+    backbone: str | None
+    pretrained: bool | None
+    settings: Mapping[str, Any] | Iterable[str] | None
+    """Maps `"METHOD.SETTING"` or `"training.SETTING"` to a value."""
+    plugins: Plugins
+    jobs: int | None
+    device: str
 
 
 def bench(
     dataset: str,
     *,
-    data: str | Path | None = None,
-    preset: str | Path | None = None,
-    methods: str | Iterable[str] | None = None,
-    alpha: str | float | Iterable[float] = ALPHAS,
-    beta: str | float | Iterable[float] = BETAS,
-    seeds: str | int | Iterable[int] = SEEDS,
-    noise: str = "instance",
-    open_classes: str | Iterable[str] | None = None,
-    epochs: int | None = None,
-    backbone: str | None = None,
-    pretrained: bool | None = None,
-    settings: Mapping[str, Any] | Iterable[str] = (),
-    plugins: str | Path | Iterable[str | Path] = (),
+    alpha: Rates = ALPHAS,
+    beta: Rates = BETAS,
+    seeds: Seeds = SEEDS,
     reference: str | None = None,
-    jobs: int | None = None,
-    device: str = "auto",
     wandb: str | None = None,
     out: str | Path | None = None,
     quiet: bool = False,
+    **options: Unpack[Options],
 ) -> pd.DataFrame:
     """Run methods × α × β × seeds, skipping finished runs, and return the grid's rows of `runs.csv`.
 
-    `settings` maps `"METHOD.SETTING"` or `"training.SETTING"` to a value. A failed run has the status
-    `failed`; bad input raises `ValueError` or `OSError` before training starts. `attrs["out"]` of the
-    result is the output folder.
+    A failed run has the status `failed`; bad input raises `ValueError` or `OSError` before training starts.
+    `attrs["out"]` of the result is the output folder.
     """
-    from mixnoise.datasets import describe
-    from mixnoise.methods import load_plugin
+    from .grid.request import read_request
+    from .grid.runner import run_bench
+
+    request = read_request(dataset, alpha=alpha, beta=beta, seeds=seeds, **options)
+    return run_bench(
+        request, Path(out).expanduser() if out else None, reference=reference, wandb=wandb, quiet=quiet
+    )
+
+
+def tune(
+    dataset: str,
+    *,
+    alpha: Rates = TUNING_ALPHA,
+    beta: Rates = TUNING_BETA,
+    seeds: Seeds = TUNING_SEEDS,
+    trials: int = TRIALS,
+    score: str = "val_acc",
+    out: str | Path | None = None,
+    quiet: bool = False,
+    **options: Unpack[Options],
+) -> pd.DataFrame:
+    """Give each method the same number of trials, and return them all.
+
+    A trial's `score` is the mean over the cells and seeds. `attrs["preset"]` of the result is a preset file
+    with each method's best settings.
+    """
+    from .grid.request import read_request
+    from .tuning import run_tuning
+
+    request = read_request(dataset, alpha=alpha, beta=beta, seeds=seeds, **options)
+    return run_tuning(
+        request, Path(out).expanduser() if out else None, trials=trials, score=score, quiet=quiet
+    )
+
+
+def check(
+    methods: str | Iterable[str] | None = None,
+    *,
+    plugins: Plugins = None,
+    settings: Mapping[str, Any] | Iterable[str] | None = None,
+) -> pd.DataFrame:
+    """Run the conformance checks on the named methods, else on those of `plugins`, else on all."""
+    import pandas as pd
 
     from . import options
-    from .grid.plan import plan
-    from .grid.runner import run_grid
-    from .grid.workers import find_devices
-    from .results.tracking import check_project
+    from .conformance import CHECKS, Subject, problem_in
+    from .grid.request import load_plugins
+    from .grid.rows import resolve_rows
+    from .presets import Preset
 
-    default_preset = describe(dataset).preset
-    devices = find_devices(device)
-    if jobs is not None and jobs < 1:
-        raise ValueError(f"--jobs must be at least 1, not {jobs}.")
-    if wandb is not None:
-        check_project(wandb)
-    for plugin in [plugins] if isinstance(plugins, str | Path) else plugins:
-        load_plugin(plugin)
-    changes = options.assignments(settings)
-    shortcuts = {"epochs": epochs, "backbone": backbone, "pretrained": pretrained}
-    changes["training"] = changes.get("training", {}) | {k: v for k, v in shortcuts.items() if v is not None}
-    runs = plan(
-        dataset,
-        data=data,
-        open_classes=None if open_classes is None else options.words("--open-classes", open_classes),
-        preset=preset or default_preset or ("paper" if devices[0].type == "cuda" else "cpu"),
-        methods=None if methods is None else options.words("--methods", methods),
-        changes=changes,
-        noise=noise,
-        alphas=options.rates("--alpha", alpha),
-        betas=options.rates("--beta", beta),
-        seeds=options.seeds(seeds),
-    )
-    folder = Path(out or Path("runs", f"{dataset}-{runs[0].identity['preset']}")).expanduser()
-    return run_grid(runs, folder, devices=devices, jobs=jobs, reference=reference, wandb=wandb, quiet=quiet)
+    added = load_plugins(plugins)
+    names = options.words("METHODS", methods) if methods else added or None
+    results = [
+        (row.name, name, problem_in(name, Subject(row.method, row.settings)))
+        for row in resolve_rows(Preset(), "digits", names, options.assignments(settings or ()))
+        for name in CHECKS
+    ]
+    frame = pd.DataFrame(results, columns=["method", "check", "problem"])
+    return frame.assign(passed=frame["problem"].isna())
 
 
 def table(
@@ -122,14 +158,15 @@ def read_runs(folder: str | Path) -> pd.DataFrame:
     return runs_frame(read_comparisons(Path(folder)))
 
 
-def available(plugins: Iterable[str | Path] = ()) -> pd.DataFrame:
+def available(plugins: Plugins = None) -> pd.DataFrame:
     """The methods with their default settings, and the data sets, noise types and presets."""
     import pandas as pd
 
     from mixnoise.datasets import CATALOGUE
-    from mixnoise.methods import load_plugin, registered
+    from mixnoise.methods import registered
     from mixnoise.noise import GENERATORS
 
+    from .grid.request import load_plugins
     from .presets import built_in, load_preset
 
     def summary(documented: Any) -> str:
@@ -138,8 +175,7 @@ def available(plugins: Iterable[str | Path] = ()) -> pd.DataFrame:
     def defaults(schema: Any) -> dict[str, Any]:
         return {f.name: f.default for f in fields(schema) if f.default is not MISSING}
 
-    for plugin in plugins:
-        load_plugin(plugin)
+    load_plugins(plugins)
     presets = {name: load_preset(name) for name in built_in()}
     rows = [
         *(("method", name, summary(m), defaults(m.Settings)) for name, m in registered().items()),

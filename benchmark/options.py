@@ -4,7 +4,7 @@ import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import fields
-from typing import Any, TypeVar, get_type_hints
+from typing import Any, TypeVar, get_args, get_type_hints
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
@@ -76,14 +76,16 @@ def checked(schema: type[T], values: Mapping[str, Any], *, owner: str) -> T:
 
 
 def _converted(hint: Any, value: Any, name: str) -> Any:
-    adapter = TypeAdapter(hint, config=ConfigDict(allow_inf_nan=False, arbitrary_types_allowed=True))
+    # Inside a tuple, the config also applies to a hint that is itself a dataclass.
+    adapter = TypeAdapter(tuple[hint], config=ConfigDict(allow_inf_nan=False, arbitrary_types_allowed=True))
+    if isinstance(value, str) and value.lower() == "none" and type(None) in get_args(hint):
+        return None
     try:
-        return adapter.validate_python(value)
+        return adapter.validate_python([value])[0]
     except ValidationError as error:
         problem = ValueError(f"{name} cannot be {value!r}. {error.errors()[0]['msg']}.")
-    # A command line can only spell None, lists and tables as text.
+    # A command line can only spell lists and tables as text.
     try:
-        parsed = None if str(value).lower() == "none" else tomllib.loads(f"value = {value}")["value"]
-        return adapter.validate_python(parsed)
+        return adapter.validate_python([tomllib.loads(f"value = {value}")["value"]])[0]
     except ValueError:
         raise problem from None

@@ -26,6 +26,7 @@ class Description:
     fingerprint: str
     mode: str = "RGB"
     mirror_safe: bool = True
+    """False when a mirror image may belong to another class, as with digits."""
     preset: str | None = None
     """The default preset, where it does not depend on the device."""
 
@@ -130,6 +131,5 @@ def load(
         labels=np.array([label_of.get(item.class_name, -1) for item in items], dtype=np.int64),
         fingerprint=fingerprint,
         is_reference=fingerprint == about.fingerprint,
-        mirror_safe=about.mirror_safe,
         folder=folder,
     )

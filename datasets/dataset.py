@@ -20,8 +20,6 @@ class Dataset:
     """Of the names and the pixels at their stored size, whatever the file format."""
     is_reference: bool
     """False when the images differ from the published ones, as a lossy or partial copy does."""
-    mirror_safe: bool
-    """False when a mirror image may belong to another class, as with digits."""
     folder: Path
 
     @property

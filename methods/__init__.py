@@ -1,10 +1,12 @@
 """The methods, their interface and their registry."""
 
-from . import ce, encofa  # noqa: F401  (importing a method registers it)
+# Importing a method registers it.
+from . import ce, cmwnet, edm, encofa, ildr, pls, pnp  # noqa: F401
 from .base import CLEAN, CLOSED, OPEN, Method, Task, Verdicts
 from .batch import Batch, Samples
 from .networks import Backbone, Network
 from .registry import is_built_in, load_plugin, lookup, register, registered
+from .settings import Between, search_space, tunable
 
 __all__ = [
     "CLEAN",
@@ -12,6 +14,7 @@ __all__ = [
     "OPEN",
     "Backbone",
     "Batch",
+    "Between",
     "Method",
     "Network",
     "Samples",
@@ -22,4 +25,6 @@ __all__ = [
     "lookup",
     "register",
     "registered",
+    "search_space",
+    "tunable",
 ]

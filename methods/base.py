@@ -1,7 +1,7 @@
 """The method interface."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, ClassVar
 
 import torch
@@ -10,6 +10,7 @@ from torch.optim import Optimizer
 
 from .batch import Batch, Samples
 from .networks import Network
+from .settings import Warmup, epochs_in
 
 CLEAN, CLOSED, OPEN = 0, 1, 2
 
@@ -28,17 +29,23 @@ class Task:
     network: Callable[[], Network]
     """Builds the preset's network, with new initial weights on each call."""
 
+    def epochs_in(self, span: float) -> int:
+        """`span` epochs or, if it is below 1, that share of the run; at least one."""
+        return epochs_in(span, self.epochs)
+
 
 @dataclass(frozen=True)
 class Verdicts:
     """A method's judgement of each training sample."""
 
-    types: Tensor
+    types: Tensor | None = None
     """CLEAN, CLOSED or OPEN."""
     noise_score: Tensor | None = None
     """Higher for a sample that is likelier to be noisy."""
     open_score: Tensor | None = None
     """Higher for a sample that is likelier to be open-set."""
+    tells_open: bool = True
+    """False if `types` only parts CLEAN from the rest, so that it is scored on that alone."""
 
 
 class Method(nn.Module):
@@ -72,6 +79,16 @@ class Method(nn.Module):
         self.net = task.network()
         self.setup()
 
+    @classmethod
+    def check(cls, settings: Any, *, num_classes: int, epochs: int) -> None:
+        """Raise `ValueError` if the settings do not suit the task. This runs before any training."""
+        for field in fields(settings):
+            if (
+                field.type == Warmup
+                and epochs_in(span := getattr(settings, field.name), epochs) >= epochs > 1
+            ):
+                raise ValueError(f"{field.name}={span:g} leaves none of the {epochs} epochs for the method.")
+
     def setup(self) -> None:
         """Add heads, further networks and per-sample buffers."""
 
@@ -102,6 +119,10 @@ class Method(nn.Module):
 
     def diagnostics(self) -> dict[str, float]:
         """Numbers to add to this epoch's entry in the learning curves."""
+        return {}
+
+    def exports(self) -> dict[str, nn.Module]:
+        """Modules to save by name when the run ends."""
         return {}
 
     def update(self, loss: Tensor, optimiser: str = "main") -> None:

@@ -1,13 +1,14 @@
 """What a method sees of the data: images, observed labels and positions."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import chain, repeat
 from typing import Protocol
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 
 
 class Views(Protocol):
@@ -16,6 +17,8 @@ class Views(Protocol):
     def plain(self, images: Tensor) -> Tensor: ...
 
     def weak(self, images: Tensor) -> Tensor: ...
+
+    def strong(self, images: Tensor, change: Callable[[Tensor], Tensor]) -> Tensor: ...
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,10 @@ class Batch:
         """The preset's augmentation of `rows`, drawn anew for each sample and each call."""
         return self.views.weak(self.images[rows])
 
+    def strong(self, change: Callable[[Tensor], Tensor]) -> Tensor:
+        """A new weak view, then `change`, which takes and returns B × C × H × W pixels in [0, 1]."""
+        return self.views.strong(self.images, change)
+
     def plain(self) -> Tensor:
         """The images without augmentation."""
         return self.views.plain(self.images)
@@ -54,20 +61,41 @@ class Samples:
         return len(self._labels)
 
     def batches(
-        self, indices: Tensor | None = None, *, shuffle: bool = True, batch_size: int | None = None
+        self, subset: Tensor | None = None, *, shuffle: bool = True, batch_size: int | None = None
     ) -> Iterator[Batch]:
-        """One pass over `indices`, or over every sample.
+        """One pass over a subset, given as indices or as a mask, or over every sample.
 
         Batch sizes differ by at most one: a last batch of a few samples would spoil batch statistics.
         """
-        order = np.arange(len(self)) if indices is None else indices.cpu().numpy()
-        if order.dtype == bool:
-            order = np.flatnonzero(order)
+        return self._pass(self._on_host(subset), shuffle, batch_size)
+
+    def cycle(self, subset: Tensor, *, batch_size: int | None = None) -> Iterator[Batch]:
+        """Shuffled passes over a subset, without end."""
+        order = self._on_host(subset)
+        if len(order) == 0:
+            raise ValueError("Cannot cycle over no samples.")
+        return chain.from_iterable(self._pass(order, True, batch_size) for _ in repeat(None))
+
+    @torch.no_grad()
+    def logits(self, network: nn.Module) -> Tensor:
+        """The network's output for every sample in order, in eval mode and without augmentation."""
+        was_training = network.training
+        network.eval()
+        logits = torch.cat([network(batch.plain()) for batch in self.batches(shuffle=False)])
+        network.train(was_training)
+        return logits
+
+    def _on_host(self, subset: Tensor | None) -> NDArray[np.int64]:
+        everything = np.arange(len(self))
+        return everything if subset is None else everything[subset.cpu().numpy()]
+
+    def _pass(self, order: NDArray[np.int64], shuffle: bool, batch_size: int | None) -> Iterator[Batch]:
         if len(order) == 0:
             return
         if shuffle:
-            order = self._rng.permutation(order)
-        count = -(-len(order) // (batch_size or self._batch_size))
-        on_device = torch.from_numpy(order).to(self._images.device).tensor_split(count)
+            # BatchNorm cannot train on one sample, so a lone one comes twice.
+            order = self._rng.permutation(order) if len(order) > 1 else order.repeat(2)
+        count = max(1, min(-(-len(order) // (batch_size or self._batch_size)), len(order) // 2))
+        on_device = torch.from_numpy(order).to(self._images.device, non_blocking=True).tensor_split(count)
         for rows, host_rows in zip(on_device, np.array_split(order, count), strict=True):
             yield Batch(self._images.index_select(0, rows), self._labels[rows], rows, host_rows, self._views)

@@ -1,22 +1,20 @@
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Literal
 
 import torch
 import torch.nn.functional as F
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from .base import CLEAN, CLOSED, OPEN, Method, Verdicts
 from .batch import Batch, Samples
-from .losses import balance, sharpen, weighted_contrastive
+from .losses import balance, one_hot, sharpen, weighted_contrastive
 from .mixtures import low_loss_posterior, min_max
 from .neighbours import clusters, kth_neighbour_distance
-from .networks import running_statistics_frozen
+from .networks import Projector, running_statistics_frozen
 from .registry import register
+from .settings import Momentum, Share, Warmup, tunable
 
-Share = Annotated[float, Field(ge=0, le=1)]
-
-PROJECTION_WIDTH = 128
 # The second view's batch grows in these steps, which keeps its statistics sound and its shapes few.
 SECOND_VIEW_STEP = 32
 
@@ -37,18 +35,19 @@ class Encofa(Method):
 
     @dataclass(frozen=True)
     class Settings:
-        warmup: PositiveInt | None = None  # epochs; by default two fifths of them, up to 16
-        gamma_cl: Share = 0.7
-        gamma_ood: Share = 0.99
-        gamma_gen: Share = 0.1
-        gamma_p: Share = 0.7
-        lambda_ensc: NonNegativeFloat = 0.5
+        warmup: Warmup = 0.1
+        # The search ranges are those of the paper's section 6.3.
+        gamma_cl: Share = tunable(0.7, [0.65, 0.75, 0.85, 0.95, 0.96, 0.97, 0.98, 0.99])
+        gamma_ood: Share = tunable(0.99, [0.95, 0.96, 0.97, 0.98, 0.99])
+        gamma_gen: Share = tunable(0.1, [0.1, 0.2, 0.3, 0.4, 0.5])
+        gamma_p: Share = tunable(0.7, [0.1, 0.3, 0.5, 0.7, 0.9])
+        lambda_ensc: NonNegativeFloat = tunable(0.5, [0.5, 1.0, 1.5, 2.0, 2.5])
         tau: PositiveFloat = 0.2
         k: PositiveInt = 200
         # Departures. The printed method has None, 0, 0, False and 1.
         k_cap: Share | None = 0.75
         balance: NonNegativeFloat = 1.0
-        memory: Annotated[float, Field(ge=0, lt=1)] = 0.7
+        memory: Momentum = 0.7
         recheck_open: bool = True
         label_odds: PositiveFloat = 8.0
         # Ablations and readings.
@@ -63,8 +62,8 @@ class Encofa(Method):
 
     def setup(self) -> None:
         size, width = len(self.labels), self.net.width
-        self.projector = nn.Linear(width, PROJECTION_WIDTH)
-        self.warmup = self.settings.warmup or max(1, min(16, self.task.epochs * 2 // 5))
+        self.projector = Projector(width)
+        self.warmup = self.task.epochs_in(self.settings.warmup)
         self.prior = nn.Buffer(self.labels.bincount(minlength=self.task.num_classes) / size)
         # What each sample showed in the training passes.
         self.losses = nn.Buffer(torch.zeros(size))
@@ -82,7 +81,7 @@ class Encofa(Method):
     def train_epoch(self, data: Samples) -> None:
         self._closed_on_host = (self.types == CLOSED).cpu().numpy()
         super().train_epoch(data)
-        if self.epoch + 1 >= self.warmup and self.settings.types != "clean" and self.losses.isfinite().all():
+        if self.epoch + 1 >= self.warmup and self.settings.types != "clean":
             self.identify()
 
     @torch.no_grad()
@@ -96,13 +95,10 @@ class Encofa(Method):
         references = clean & (self.types != OPEN) if settings.recheck_open else clean
         self.types.copy_(torch.where(clean, CLEAN, CLOSED))
         if settings.types == "all" and references.sum() > 1:
-            distances = kth_neighbour_distance(self.features, references, self._k(references))
-            self.distances.copy_(
-                distances.lerp(self.distances, settings.memory if self.distances.any() else 0)
-            )
-            is_open = ~references & (
-                self.distances >= self.distances[references].quantile(settings.gamma_ood)
-            )
+            latest = kth_neighbour_distance(self.features, references, self._k(references))
+            distances = latest.lerp(self.distances, settings.memory) if self.distances.any() else latest
+            self.distances.copy_(distances)
+            is_open = ~references & (distances >= distances[references].quantile(settings.gamma_ood))
             self.types[is_open] = OPEN
             self.open_cluster[is_open] = clusters(self.features[is_open], settings.open_clusters)
         rated = (self.types == CLOSED) & ~self.pseudo_losses.isnan()
@@ -119,7 +115,7 @@ class Encofa(Method):
     def channel_importance(self) -> Tensor:
         """Eq. 7 up to a constant: behind average pooling, a logit's gradient is its weight row."""
         shares = self.predictions.bincount(minlength=self.task.num_classes) / len(self.predictions)
-        return shares @ self.net.head.weight
+        return shares @ self.net.head.get_parameter("weight")
 
     def loss(self, batch: Batch) -> Tensor:
         features = self.net.features(batch.weak())
@@ -139,7 +135,7 @@ class Encofa(Method):
         self.pseudo_losses[batch.indices] = pseudo_losses.where(is_closed, torch.nan)
 
         dynamic_labels = torch.randint_like(batch.labels, self.task.num_classes)
-        hard = torch.zeros_like(logits).scatter(1, dynamic_labels.where(is_open, batch.labels)[:, None], 1)
+        hard = one_hot(dynamic_labels.where(is_open, batch.labels), self.task.num_classes)
         targets = pseudo_labels.where(is_closed[:, None], hard)
         augmented_logits = self.net.head(self._augment_open(features, is_open))
         loss = (omega * F.cross_entropy(augmented_logits, targets, reduction="none")).mean()
@@ -158,7 +154,7 @@ class Encofa(Method):
             with running_statistics_frozen(self.net):
                 mean[rows] = (mean[rows] + self.net(batch.weak(rows)).softmax(1)) / 2
         # A high loss also marks a hard sample with a right label, so the label still counts as evidence.
-        odds = torch.ones_like(mean).scatter(1, batch.labels[:, None], self.settings.label_odds)
+        odds = one_hot(batch.labels, self.task.num_classes, on=self.settings.label_odds, off=1.0)
         return sharpen(mean * odds)
 
     def _augment_open(self, features: Tensor, is_open: Tensor) -> Tensor:
@@ -172,7 +168,7 @@ class Encofa(Method):
     def _ensc(self, features: Tensor, classes: Tensor, omega: Tensor, types: Tensor) -> Tensor:
         included = {"clean": types == CLEAN, "clean+open": types != CLOSED, "all": types >= CLEAN}
         return weighted_contrastive(
-            F.normalize(self.projector(features)),
+            self.projector(features),
             classes,
             omega,
             included[self.settings.ensc_types],

@@ -3,6 +3,7 @@
 import math
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 SMALLEST_WEIGHT = 1e-8
@@ -15,8 +16,10 @@ def sharpen(probabilities: Tensor, exponent: float = 2.0) -> Tensor:
     return powers / powers.sum(1, keepdim=True)
 
 
-def balance(logits: Tensor, prior: Tensor) -> Tensor:
-    """KL divergence from `prior` to the batch's mean prediction: PLS's L_reg for any prior."""
+def balance(logits: Tensor, prior: Tensor | None = None) -> Tensor:
+    """KL divergence from `prior`, by default uniform, to the batch's mean prediction."""
+    if prior is None:
+        prior = torch.full_like(logits[0], 1 / logits.shape[1])
     log_mean = logits.log_softmax(1).logsumexp(0) - math.log(len(logits))
     return (torch.xlogy(prior, prior) - prior * log_mean).sum()
 
@@ -46,3 +49,27 @@ def weighted_contrastive(
     log_shares = logits.masked_fill(~others, MASKED).log_softmax(1)
     per_anchor = -(pair_weights * log_shares).sum(1) / positives.sum(1).clamp_min(1)
     return per_anchor.sum() / included.sum().clamp_min(1)
+
+
+def matched_contrastive(anchors: Tensor, others: Tensor, matches: Tensor, *, temperature: float) -> Tensor:
+    """Draws each anchor to the rows of `others` in proportion to its row of `matches`."""
+    return F.cross_entropy(anchors @ others.T / temperature, matches / matches.sum(1, keepdim=True))
+
+
+def entropy(log_p: Tensor) -> Tensor:
+    """Per row, in nats."""
+    return -(log_p.exp() * log_p).sum(1)
+
+
+def kl_bits(log_p: Tensor, log_q: Tensor) -> Tensor:
+    """Per row. Logarithms go in, so a probability that underflows does no harm."""
+    return (log_p.exp() * (log_p - log_q)).sum(1) / math.log(2)
+
+
+def js_bits(log_p: Tensor, log_q: Tensor) -> Tensor:
+    log_mean = torch.logaddexp(log_p, log_q) - math.log(2)
+    return (kl_bits(log_p, log_mean) + kl_bits(log_q, log_mean)) / 2
+
+
+def one_hot(labels: Tensor, num_classes: int, *, on: float = 1.0, off: float = 0.0) -> Tensor:
+    return torch.full((len(labels), num_classes), off, device=labels.device).scatter(1, labels[:, None], on)

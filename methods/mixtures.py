@@ -15,15 +15,25 @@ def min_max(values: Tensor) -> Tensor:
     return (values - values.min()) / (values.max() - values.min()).clamp_min(torch.finfo(values.dtype).tiny)
 
 
-def low_loss_posterior(losses: Tensor) -> Tensor:
-    """Each loss's posterior for the lower of two Gaussians, fitted with PLS's settings.
+def loss_mixture(losses: Tensor, components: int) -> tuple[Tensor, Tensor]:
+    """The posteriors and means of Gaussians fitted to min-max scaled losses, with EDM's and PLS's settings.
 
-    Fewer than three losses, or equal ones, show no second group, so all get 1.
+    Fewer than three losses, or equal ones, show no groups: they get one component at 0.
     """
+    if not losses.isfinite().all():
+        raise FloatingPointError("Some samples' losses are not finite.")
     scaled = min_max(losses.double())[:, None].cpu().numpy()
     if len(scaled) < 3 or scaled.max() == 0:
-        return torch.ones_like(losses)
-    mixture = GaussianMixture(2, max_iter=10, tol=1e-2, reg_covar=5e-4, random_state=0)
+        return losses.new_ones(len(losses), 1), losses.new_zeros(1)
+    mixture = GaussianMixture(
+        min(components, len(scaled)), max_iter=10, tol=1e-2, reg_covar=5e-4, random_state=0
+    )
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         mixture.fit(scaled)
-    return torch.from_numpy(mixture.predict_proba(scaled)[:, mixture.means_.argmin()]).to(losses)
+    return losses.new_tensor(mixture.predict_proba(scaled)), losses.new_tensor(mixture.means_[:, 0])
+
+
+def low_loss_posterior(losses: Tensor) -> Tensor:
+    """Each loss's posterior for the lower of two Gaussians."""
+    posteriors, means = loss_mixture(losses, 2)
+    return posteriors[:, means.argmin()]

@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.func import functional_call
 from torch.nn.modules.batchnorm import _BatchNorm
 
 SMALL_CNN = "small-cnn"
@@ -59,16 +61,40 @@ class Network(nn.Module):
         with torch.no_grad():
             self.width: int = self.encoder.eval()(torch.zeros(1, channels, side, side)).shape[1]
         self.encoder.train()
-        self.head = nn.Linear(self.width, num_classes)
+        self.head: nn.Module = nn.Linear(self.width, num_classes)
 
     def features(self, inputs: Tensor) -> Tensor:
         with torch.autocast(inputs.device.type, torch.bfloat16) if self.autocasts else nullcontext():
             features: Tensor = self.encoder(inputs)
-        return features.float()
+        return features.to(torch.get_default_dtype())
 
     def forward(self, inputs: Tensor) -> Tensor:
         logits: Tensor = self.head(self.features(inputs))
         return logits
+
+    def exactly(self, weights: dict[str, Tensor], inputs: Tensor) -> Tensor:
+        """Logits under other weights, in full precision and with the same dropout masks on every call.
+
+        A finite difference between two such calls would otherwise be mostly noise.
+        """
+        autocasts, self.autocasts = self.autocasts, False
+        gpus = [inputs.device] if inputs.is_cuda else []
+        try:
+            with torch.random.fork_rng(gpus), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+                logits: Tensor = functional_call(self, weights, inputs)
+            return logits
+        finally:
+            self.autocasts = autocasts
+
+
+class Projector(nn.Linear):
+    """From pooled features to the unit sphere of a contrastive loss."""
+
+    def __init__(self, width: int, outputs: int = 128) -> None:
+        super().__init__(width, outputs)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.normalize(super().forward(input))
 
 
 @contextmanager

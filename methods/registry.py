@@ -37,7 +37,7 @@ def register(name: str) -> Callable[[type[M]], type[M]]:
             raise ValueError(f"{method.__name__}.Settings needs the decorator @dataclass(frozen=True).")
         if all(getattr(method, hook) is getattr(Method, hook) for hook in ("loss", "step", "train_epoch")):
             raise ValueError(f"{method.__name__} must define loss, step or train_epoch.")
-        # Running a notebook cell again redefines the same class, which is no clash.
+        # Running a notebook cell again redefines its class, perhaps under another name, which is no clash.
         if name in _methods and _origin(_methods[name]) != _origin(method):
             raise ValueError(f"The method name '{name}' is taken by {_origin(_methods[name])}.")
         _methods[name] = method
@@ -47,7 +47,7 @@ def register(name: str) -> Callable[[type[M]], type[M]]:
 
 
 def _origin(method: type[Method]) -> str:
-    return f"{method.__module__}.{method.__qualname__}"
+    return "__main__" if method.__module__ == "__main__" else f"{method.__module__}.{method.__qualname__}"
 
 
 def registered() -> dict[str, type[Method]]:

@@ -13,6 +13,7 @@ from PIL import Image
 
 from mixnoise.benchmark import options
 from mixnoise.benchmark.grid.plan import plan
+from mixnoise.benchmark.grid.request import read_request
 from mixnoise.benchmark.presets import load_preset
 from mixnoise.benchmark.results import records
 from mixnoise.benchmark.training.recipe import Recipe
@@ -36,15 +37,8 @@ ONE_CELL = {"alpha": 0.4, "beta": 0.25, "epochs": 2, "device": "cpu", "quiet": T
 
 
 def planned(dataset="digits", **changes):
-    request = {
-        "data": None,
-        "open_classes": None,
-        "preset": "demo",
-        "methods": ["ce", "encofa"],
-        "changes": {},
-    }
-    request |= {"noise": "instance", "alphas": [0.4], "betas": [0.25], "seeds": [0]}
-    return plan(dataset, **request | changes)
+    request = {"preset": "demo", "methods": "ce,encofa", "alpha": 0.4, "beta": 0.25, "seeds": 0}
+    return plan(read_request(dataset, **request | changes))
 
 
 def demo_recipe(**changes):
@@ -89,6 +83,7 @@ def write_record(out, method, seed, score, *, alpha=0.4, beta=0.25, scores=None,
     record = {
         "format": records.FORMAT,
         "setup": "setup0",
+        "development": False,
         "dataset": "kather",
         "preset": "cpu",
         "preset_overrides": "",

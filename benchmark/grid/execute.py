@@ -11,12 +11,13 @@ from importlib.metadata import distribution, version
 from pathlib import Path
 from typing import Any
 
+import safetensors.torch
 import torch
 
 from mixnoise.noise import NoisyLabels
 
 from ..results.files import written_atomically
-from ..results.records import Record
+from ..results.records import FORMAT, Record
 from ..training import devices
 from ..training.trainer import Trainer
 from .plan import Run
@@ -52,6 +53,7 @@ def execute(run: Run, device: torch.device, checkpoint: Path, on_epoch: Callable
         "seconds": time.perf_counter() - started,
         "realised": {"train": _realised(task.train, num_classes), "val": _realised(task.val, num_classes)},
         "environment": _environment(device) | {"precision": "bfloat16" if trainer.bfloat16 else "float32"},
+        "exports": {name: _serialised(module) for name, module in trainer.method.exports().items()},
         "curves": {name: [_short(entry.get(name)) for entry in trainer.history] for name in names},
     }
 
@@ -66,6 +68,11 @@ def _restore(trainer: Trainer, checkpoint: Path) -> float:
             f"The checkpoint {checkpoint} was unreadable. A rerun starts this run anew."
         ) from error
     return float(saved["seconds"])
+
+
+def _serialised(module: torch.nn.Module) -> bytes:
+    tensors = {name: tensor.contiguous() for name, tensor in module.state_dict().items()}
+    return safetensors.torch.save(tensors, metadata={"mixnoise_format": str(FORMAT)})
 
 
 def _short(value: Any) -> Any:

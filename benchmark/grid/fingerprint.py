@@ -5,12 +5,13 @@ import dis
 import hashlib
 import importlib.util
 import sys
-from collections.abc import Iterator, Mapping
-from dataclasses import fields, is_dataclass
+from collections import OrderedDict
+from collections.abc import Callable, Iterator
 from enum import Enum
 from functools import cached_property, partial
 from pathlib import Path
-from types import CodeType, FunctionType, MethodType, ModuleType
+from pickle import PicklingError
+from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any
 
 import cloudpickle
@@ -21,7 +22,7 @@ SHARED_CODE = {
     "mixnoise.benchmark.training": "*",
     "mixnoise.noise": "*",
     "mixnoise.datasets": "cache dataset splits",
-    "mixnoise.methods": "base batch networks",
+    "mixnoise.methods": "base batch networks settings",
 }
 # Following these would tie every method to every other.
 NOT_FOLLOWED = {"mixnoise.methods", "mixnoise.methods.registry"}
@@ -67,7 +68,10 @@ class _Describer:
     """Describes code as a worker will get it: importable modules by their files, the rest by bytecode."""
 
     def __init__(self, root: Any) -> None:
-        self._own_packages = {"mixnoise", root.__module__.split(".")[0]} if isinstance(root, type) else set()
+        self._own_packages = {
+            "mixnoise",
+            *([root.__module__.split(".")[0]] if isinstance(root, type) else []),
+        }
         self._seen: dict[int, Any] = {}
         self._seen_modules = set(NOT_FOLLOWED)
 
@@ -79,18 +83,16 @@ class _Describer:
         if isinstance(value, torch.Tensor):
             raw = value.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy()
             return str(value.dtype), tuple(value.shape), self.describe(raw)
-        if isinstance(value, np.ndarray | np.generic):
+        if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
             return str(value.dtype), value.shape, hashlib.sha256(value.tobytes()).hexdigest()
-        if isinstance(value, Mapping):
+        if type(value) in (dict, OrderedDict, MappingProxyType):
             return sorted(
                 (repr(self.describe(key)), repr(self.describe(item))) for key, item in value.items()
             )
         if isinstance(value, set | frozenset):
             return sorted(repr(self.describe(item)) for item in value)
-        if isinstance(value, list | tuple):
+        if type(value) in (list, tuple):
             return [self.describe(item) for item in value]
-        if is_dataclass(value) and not isinstance(value, type):
-            return self.describe({field.name: getattr(value, field.name) for field in fields(value)})
         if id(value) in self._seen:
             return "seen", getattr(value, "__name__", "")
         self._seen[id(value)] = value
@@ -116,30 +118,57 @@ class _Describer:
             return self.describe([value.__bases__, members])
         if isinstance(value, FunctionType):
             return self._function(value)
-        if type(value).__module__ == "logging":
-            return "logger"
-        return self.describe([type(value), getattr(value, "__name__", ""), getattr(value, "__dict__", {})])
+        # Whatever pickling would send to a worker is what the object is.
+        try:
+            reduced = value.__reduce_ex__(4)
+        except (TypeError, PicklingError):
+            reduced = getattr(value, "__name__", "")
+        if isinstance(reduced, str):
+            return self.describe([type(value), reduced, getattr(value, "__wrapped__", None)])
+        return self.describe([list(part) if isinstance(part, Iterator) else part for part in reduced])
 
     def _function(self, function: FunctionType) -> Any:
         instructions = list(_instructions(function.__code__))
         names = {i.argval for i in instructions if i.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
         used = {name: function.__globals__[name] for name in sorted(names) if name in function.__globals__}
         imported = [self._module(i.argval) for i in instructions if i.opname == "IMPORT_NAME"]
+        attributes = {i.argval for i in instructions if i.opname in ("LOAD_ATTR", "LOAD_METHOD")}
+        used |= _submodules(used, attributes, self._is_own)
         cells = [cell.cell_contents for cell in function.__closure__ or ()]
         # A decorator from a library keeps the user's function here.
         extras = [function.__defaults__, function.__kwdefaults__, vars(function)]
         return imported, self.describe([function.__code__, used, cells, extras])
+
+    def _is_own(self, module: str) -> bool:
+        file = _source_file(module)
+        return module.split(".")[0] in self._own_packages or file is None or not _is_library(module, file)
 
     def _module(self, name: str) -> Any:
         if name in self._seen_modules:
             return name
         self._seen_modules.add(name)
         file = _source_file(name)
-        if file is None or (name.split(".")[0] not in self._own_packages and _is_library(name, file)):
+        if file is None or not self._is_own(name):
             return name
         tree = ast.parse(file.read_bytes())
         package = name if file.stem == "__init__" else name.rpartition(".")[0]
         return _syntax(tree), [self._module(other) for other in _imports(tree, package)]
+
+
+def _submodules(
+    values: dict[str, Any], attributes: set[str], is_followed: Callable[[str], bool]
+) -> dict[str, ModuleType]:
+    """What `package.module.name` reaches beyond `package`."""
+    found = {
+        member.__name__: member
+        for value in values.values()
+        if isinstance(value, ModuleType) and is_followed(value.__name__)
+        for name, member in vars(value).items()
+        if name in attributes
+        and isinstance(member, ModuleType)
+        and member.__name__.startswith(f"{value.__name__}.")
+    }
+    return dict(sorted((found | _submodules(found, attributes, is_followed)).items())) if found else {}
 
 
 def _is_library(module: str, file: Path) -> bool:

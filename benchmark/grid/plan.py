@@ -16,10 +16,14 @@ from ..training.recipe import Recipe
 from ..training.task import NoisyTask, make_task
 from ..training.trainer import build_network
 from .fingerprint import fingerprint, shared_code_fingerprint
+from .request import Request
 from .rows import Row, differences, resolve_rows
 
 # The paper's hardest cell, and that of all its ablations.
 FIRST_CELL = (0.4, 0.25)
+# A rate meant for training from scratch would wipe out pretrained weights.
+FINE_TUNING_LR = 1e-4
+FIRST_DEVELOPMENT_SEED = 100
 
 
 @dataclass(frozen=True)
@@ -49,41 +53,37 @@ class Run:
         return f"{self.row.name} α={self.alpha:g} β={self.beta:g} seed {self.seed}"
 
 
-def plan(
-    dataset: str,
-    *,
-    data: str | Path | None,
-    open_classes: list[str] | None,
-    preset: str | Path,
-    methods: list[str] | None,
-    changes: dict[str, dict[str, Any]],
-    noise: str,
-    alphas: list[float],
-    betas: list[float],
-    seeds: list[int],
-) -> list[Run]:
+def plan(request: Request) -> list[Run]:
     """The runs in the order of training: one whole column of the table after another."""
+    dataset, noise, seeds, changes = request.dataset, request.noise, request.seeds, request.changes
     if noise not in GENERATORS:
         raise ValueError(f"--noise: unknown noise '{noise}'. Choose from {', '.join(GENERATORS)}.")
-    chosen = load_preset(preset)
-    rows = resolve_rows(chosen, dataset, methods, {k: v for k, v in changes.items() if k != "training"})
-    if (size := len(rows) * len(alphas) * len(betas) * len(seeds)) > options.MOST_RUNS:
+    preset = load_preset(request.preset)
+    rows = resolve_rows(
+        preset, dataset, request.methods, {k: v for k, v in changes.items() if k != "training"}
+    )
+    if (size := len(rows) * len(request.alphas) * len(request.betas) * len(seeds)) > options.MOST_RUNS:
         raise ValueError(f"This grid has {size:,} runs; the limit is {options.MOST_RUNS:,}.")
-    cells = _cells(alphas, betas)
+    cells = _cells(request.alphas, request.betas)
     for row in rows:
-        if methods and row.cells and not row.cells.keys() & set(cells):
+        if (
+            request.methods
+            and row.name in request.methods
+            and row.cells
+            and not row.cells.keys() & set(cells)
+        ):
             raise ValueError(
                 f"{row.name} exists only where (α, β) is one of {', '.join(map(str, row.cells))}."
             )
-    preset_recipe = options.checked(Recipe, chosen.training, owner="training")
-    recipe = options.checked(Recipe, merged(chosen.training, changes.get("training", {})), owner="training")
-    if not describe(dataset).mirror_safe and "flips" not in changes.get("training", {}):
-        recipe = replace(recipe, flips="none")
+    preset_recipe = options.checked(Recipe, preset.training, owner="training")
+    recipe = _recipe(preset.training, changes["training"], describe(dataset).mirror_safe)
 
-    images = load(dataset, side=recipe.image_size, path=data, open_classes=open_classes)
+    images = load(dataset, side=recipe.image_size, path=request.data, open_classes=request.open_classes)
+    for row in rows:
+        row.check(num_classes=len(images.classes), epochs=recipe.epochs)
     setup = {
         "dataset": dataset,
-        "preset": Path(preset).stem,
+        "preset": Path(request.preset).stem,
         "noise": noise,
         "training": asdict(recipe),
         "weights": _weights_fingerprint(recipe, images),
@@ -100,9 +100,8 @@ def plan(
         "preset_overrides": differences(preset_recipe, recipe),
         "shared_code": shared_code_fingerprint(),
     }
-    versions = {
-        row.name: fingerprint([common["shared_code"], row.code, row.settings, row.cells]) for row in rows
-    }
+    common["development"] = min(seeds) >= FIRST_DEVELOPMENT_SEED
+    versions = {row.name: fingerprint([common["shared_code"], row.code, row.plain_settings]) for row in rows}
     runs = []
     for (alpha, beta), seed, row in product(cells, seeds, rows):
         if (settings := row.settings_at(alpha, beta)) is not None:
@@ -125,6 +124,15 @@ def plan(
             }
             runs.append(Run(row, images, recipe, noise, alpha, beta, seed, identity))
     return runs
+
+
+def _recipe(preset: dict[str, Any], changes: dict[str, Any], mirror_safe: bool) -> Recipe:
+    recipe = options.checked(Recipe, merged(preset, changes), owner="training")
+    if not mirror_safe and "flips" not in changes:
+        recipe = replace(recipe, flips="none")
+    if recipe.pretrained and not preset.get("pretrained") and "lr" not in changes:
+        recipe = replace(recipe, lr=min(recipe.lr, FINE_TUNING_LR))
+    return recipe
 
 
 def _cells(alphas: list[float], betas: list[float]) -> list[tuple[float, float]]:

@@ -1,7 +1,10 @@
 """A table's rows: methods with their resolved settings."""
 
-from dataclasses import dataclass, fields
+import re
+from dataclasses import asdict, dataclass, fields
 from typing import Any
+
+import cloudpickle
 
 from mixnoise.methods import Method, is_built_in, lookup, registered
 
@@ -25,6 +28,17 @@ class Row:
     @property
     def is_plugin(self) -> bool:
         return not is_built_in(self.method)
+
+    @property
+    def plain_settings(self) -> list[Any]:
+        return [asdict(self.settings), {cell: asdict(settings) for cell, settings in self.cells.items()}]
+
+    def check(self, *, num_classes: int, epochs: int) -> None:
+        try:
+            for settings in self.cells.values() or [self.settings]:
+                self.method.check(settings, num_classes=num_classes, epochs=epochs)
+        except ValueError as error:
+            raise ValueError(f"{self.name}: {error}") from error
 
     def settings_at(self, alpha: float, beta: float) -> Any | None:
         return self.cells.get((alpha, beta)) if self.cells else self.settings
@@ -59,6 +73,10 @@ def resolve_rows(
 
 def _row(name: str, variant: Variant, preset: Preset, changes: dict[str, Any]) -> Row:
     method = lookup(variant.method)
+    try:
+        cloudpickle.dumps(method)
+    except Exception as error:
+        raise ValueError(f"{name} uses a global that cannot be sent to a worker process: {error}") from error
     given = preset.settings.get(variant.method, {}) | variant.settings
 
     def resolved(top: dict[str, Any]) -> list[Any]:
@@ -78,10 +96,10 @@ def _row(name: str, variant: Variant, preset: Preset, changes: dict[str, Any]) -
 
 
 def differences(before: Any, after: Any) -> str:
-    """The fields in which one dataclass departs from another, as `name=value, ...`."""
-    changed = [
-        field.name
-        for field in fields(after)
-        if fingerprint(getattr(before, field.name)) != fingerprint(getattr(after, field.name))
-    ]
-    return ", ".join(f"{name}={getattr(after, name)}" for name in changed)
+    """The fields in which one dataclass departs from another, as `name=value, ...`, with no folder names."""
+    changed = {
+        name: re.sub(r"[^'\"]*[/\\]", "", str(value))
+        for name, value in ((field.name, getattr(after, field.name)) for field in fields(after))
+        if fingerprint(getattr(before, name)) != fingerprint(value)
+    }
+    return ", ".join(f"{name}={value}" for name, value in changed.items())

@@ -3,65 +3,130 @@
 from collections import Counter
 from collections.abc import Generator, Sequence
 from contextlib import ExitStack, closing
-from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryFile
 
 import pandas as pd
-import torch
 from rich.console import Console
 
 from ..results import records
 from ..results.comparison import label
+from ..results.files import written_atomically
+from ..results.layout import counted
 from ..results.records import Record
 from ..results.report import HEADLINE, Report, require_choice, write_views
-from ..results.tracking import Tracker
-from .plan import Run, check_tasks
+from ..results.tracking import Tracker, check_project
+from .plan import Run, check_tasks, plan
 from .progress import GridProgress
+from .request import Request
 from .workers import assign_devices, run_all
 
 
-def run_grid(
-    runs: Sequence[Run],
-    out: Path,
-    *,
-    devices: list[torch.device],
-    jobs: int | None,
-    reference: str | None,
-    wandb: str | None,
-    quiet: bool,
+def messages(quiet: bool) -> Console:
+    return Console(stderr=True, quiet=quiet, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+class Grid:
+    """Runs and the folder of their records. Making one checks all that can be checked before training."""
+
+    def __init__(self, runs: Sequence[Run], out: Path, request: Request, console: Console) -> None:
+        self._runs, self._out, self._console = {run.key: run for run in runs}, out, console
+        self._device = request.devices[0]
+        stored = records.read_all(out)
+        self._shown = {record["key"] for record in records.current(stored)}
+        self._done = {r["key"]: r for r in stored if r["key"] in self._runs and r["status"] == "ok"}
+        self.missing = [run for run in runs if run.key not in self._done]
+        self._workers = assign_devices(request.devices, request.jobs, self.missing)
+        check_tasks(self.missing)
+        try:
+            (out / "records").mkdir(parents=True, exist_ok=True)
+            TemporaryFile(dir=out / "records").close()
+        except OSError as error:
+            raise OSError(f"--out: cannot write to {out}: {error.strerror}.") from error
+
+    def records(self) -> Generator[Record, None, None]:
+        """The finished records, then the others as they are trained."""
+        if self._runs:
+            self._console.print(self._announcement())
+        for key, record in self._done.items():
+            development = record["development"] and self._runs[key].identity["development"]
+            # Undoing an edit to a method brings its earlier records back into the tables.
+            is_current = key in self._shown and development == record["development"]
+            yield record if is_current else records.write(self._out, record | {"development": development})
+
+        checkpoints = self._out / "checkpoints"
+        progress = GridProgress(self.missing, len(self._workers), self._console)
+        with progress.bar, closing(run_all(self.missing, self._workers, checkpoints)) as events:
+            for run, event in events:
+                if isinstance(event, int):
+                    progress.epoch_done(run, event)
+                    continue
+                record = self._store(run, event)
+                if record["status"] == "ok":
+                    (checkpoints / f"{run.key}.pt").unlink(missing_ok=True)
+                progress.run_done(run, record)
+                yield record
+
+    def _store(self, run: Run, results: Record) -> Record:
+        exports = []
+        for name, content in results.get("exports", {}).items():
+            exports.append(f"exports/{records.file_stem(run.identity)}-{records.slug(name)}.safetensors")
+            with written_atomically(self._out / exports[-1]) as draft:
+                draft.write_bytes(content)
+        return records.write(
+            self._out, run.identity | results | {"exports": exports, "finished": records.now()}
+        )
+
+    def _announcement(self) -> str:
+        run = next(iter(self._runs.values()))
+        recipe, dataset = run.recipe, run.dataset
+        to_do = (
+            f"{len(self.missing)} to train, {len(self._workers)} at a time"
+            if self.missing
+            else "nothing to train"
+        )
+        return (
+            f"Preset {run.identity['preset']} on {'GPU' if self._device.type == 'cuda' else 'CPU'}: "
+            f"{recipe.backbone}, {recipe.image_size} px, {counted(recipe.epochs, 'epoch')}. "
+            f"{dataset.name}: {len(dataset.labels):,} images, {len(dataset.classes)} known classes.\n"
+            f"{counted(len(self._runs), 'run')}: {len(self._done)} already finished, {to_do}."
+        )
+
+
+def run_bench(
+    request: Request, out: Path | None, *, reference: str | None, wandb: str | None, quiet: bool
 ) -> pd.DataFrame:
-    console = Console(stderr=True, quiet=quiet, markup=False, emoji=False, highlight=False, soft_wrap=True)
-    stored = records.read_all(out)
-    about, wanted = runs[0].identity, {run.key for run in runs}
+    if wandb is not None:
+        check_project(wandb)
+    runs, console = plan(request), messages(quiet)
+    about = runs[0].identity
+    out = out or Path("runs", f"{request.dataset}-{about['preset']}")
     if reference is not None:
-        peers = [run.identity for run in runs] + [r for r in stored if r["setup"] == about["setup"]]
+        peers = [run.identity for run in runs] + [
+            r for r in records.read_all(out) if r["setup"] == about["setup"]
+        ]
         names = sorted({name.casefold() for peer in peers for name in (peer["method"], label(peer))})
         require_choice("--reference", reference.casefold(), names)
-    done = {r["key"]: r for r in stored if r["key"] in wanted and r["status"] == "ok"}
-    missing = [run for run in runs if run.key not in done]
-    workers = assign_devices(devices, jobs, missing)
-    check_tasks(missing)
-    _check_writable(out)
-    console.print(_announcement(runs, len(done), workers, devices[0]))
-
-    # Undoing an edit to a method brings its earlier records back into the tables.
-    shown = {record["key"] for record in records.current(stored)}
-    for key in done.keys() - shown:
-        records.write(out, done[key])
+    grid, done = Grid(runs, out, request, console), {}
+    fresh = {run.key for run in grid.missing}
+    left_in_column = Counter((run.alpha, run.beta) for run in grid.missing)
 
     with ExitStack() as stack:
         tracker = None
         if wandb is not None:
             group = f"{about['dataset']}-{about['preset']}-{about['setup'][:6]}"
             tracker = stack.enter_context(closing(Tracker(wandb, out, group)))
-        fresh = stack.enter_context(closing(_train(missing, workers, out, reference, console)))
-        for record in chain(list(done.values()), fresh):
+        for record in stack.enter_context(closing(grid.records())):
             done[record["key"]] = record
             if tracker:
                 tracker.log_run(record)
+            if record["key"] in fresh:
+                cell = record["alpha"], record["beta"]
+                left_in_column[cell] -= 1
+                if not left_in_column[cell] and left_in_column.total():
+                    write_views(out, reference=reference)
 
-        ours = [c for c in write_views(out, reference=reference) if c.about["setup"] == about["setup"]]
+        ours = [c for c in write_views(out, reference=reference) if any(r["key"] in done for r in c.records)]
         frame = records.frame(done.values())
         if not quiet:
             Report(ours).show()
@@ -76,45 +141,3 @@ def run_grid(
         )
     frame.attrs["out"] = str(out)
     return frame
-
-
-def _check_writable(out: Path) -> None:
-    try:
-        (out / "records").mkdir(parents=True, exist_ok=True)
-        TemporaryFile(dir=out / "records").close()
-    except OSError as error:
-        raise OSError(f"--out: cannot write to {out}: {error.strerror}.") from error
-
-
-def _announcement(
-    runs: Sequence[Run], finished: int, workers: list[torch.device], device: torch.device
-) -> str:
-    recipe, dataset = runs[0].recipe, runs[0].dataset
-    to_do = f"{len(runs) - finished} to train, {len(workers)} at a time" if workers else "nothing to train"
-    return (
-        f"Preset {runs[0].identity['preset']} on {'GPU' if device.type == 'cuda' else 'CPU'}: "
-        f"{recipe.backbone}, {recipe.image_size} px, {recipe.epochs} epochs. "
-        f"{dataset.name}: {len(dataset.labels):,} images, {len(dataset.classes)} known classes.\n"
-        f"{len(runs)} run{'s' * (len(runs) > 1)}: {finished} already finished, {to_do}."
-    )
-
-
-def _train(
-    runs: Sequence[Run], workers: list[torch.device], out: Path, reference: str | None, console: Console
-) -> Generator[Record, None, None]:
-    checkpoints = out / "checkpoints"
-    progress = GridProgress(runs, len(workers), console)
-    left_in_column = Counter((run.alpha, run.beta) for run in runs)
-    with progress.bar, closing(run_all(runs, workers, checkpoints)) as events:
-        for run, event in events:
-            if isinstance(event, int):
-                progress.epoch_done(run, event)
-                continue
-            record = records.write(out, run.identity | event | {"finished": records.now()})
-            if record["status"] == "ok":
-                (checkpoints / f"{run.key}.pt").unlink(missing_ok=True)
-            progress.run_done(run, record)
-            left_in_column[run.alpha, run.beta] -= 1
-            if not left_in_column[run.alpha, run.beta] and left_in_column.total():
-                write_views(out, reference=reference)
-            yield record

@@ -26,17 +26,6 @@ from .plan import Run
 ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**30), "MALLOC_TRIM_THRESHOLD_": str(2**32)}
 
 
-def find_devices(name: str) -> list[torch.device]:
-    """The devices that `auto`, `cpu`, `cuda` or `cuda:N` stands for."""
-    gpus = [torch.device("cuda", index) for index in range(torch.cuda.device_count())]
-    choices = {"auto": gpus or [torch.device("cpu")], "cpu": [torch.device("cpu")]}
-    if gpus:
-        choices |= {"cuda": gpus} | {str(gpu): [gpu] for gpu in gpus}
-    if name not in choices:
-        raise ValueError(f"--device {name} is not available. Choose from {', '.join(choices)}.")
-    return choices[name]
-
-
 def assign_devices(devices: list[torch.device], jobs: int | None, runs: Sequence[Run]) -> list[torch.device]:
     """A device per worker: by default one worker for each GPU, or as many as the cores allow."""
     if jobs is None and runs:

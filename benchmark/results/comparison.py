@@ -4,8 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean, stdev
-
-import pandas as pd
+from typing import Any
 
 from . import records
 from .records import Record
@@ -89,19 +88,19 @@ class Comparison:
             entry.p_holm = adjusted
         return entries
 
-    def frame(self, metrics: list[str], select: str, test: str) -> pd.DataFrame:
+    def summary(self, metrics: list[str], select: str, test: str) -> list[dict[str, Any]]:
         shared = {name: self.about[name] for name in ("dataset", "preset", "noise")}
         costs = {row: {name: self.cost(row, name) for name in COSTS[:2]} for row in self.rows}
-        return pd.DataFrame(
+        return [
             shared
             | {"method": row, "alpha": alpha, "beta": beta, "metric": metric, "select": select}
             | {name: getattr(entry, name) for name in ("mean", "std", "n", "failed", "p", "p_holm")}
             | {"reference": self.reference, "test": test, **costs[row]}
-            | {name: self.about[name] for name in ("preset_overrides", "setup")}
+            | {name: self.about[name] for name in ("preset_overrides", "development", "setup")}
             for metric in metrics
             for (row, (alpha, beta)), entry in self.entries(metric, select, test).items()
             if entry.n or entry.failed
-        )
+        ]
 
 
 def _p_value(a: Entry, b: Entry, test: str) -> float | None:
@@ -125,9 +124,9 @@ def _reference(rows: dict[str, list[Record]], wanted: str | None) -> str | None:
 
 def read_comparisons(out: Path, reference: str | None = None) -> list[Comparison]:
     """One for each setup in `out`, the one last asked for first."""
-    setups: dict[str, list[Record]] = defaultdict(list)
+    setups: dict[tuple[str, bool], list[Record]] = defaultdict(list)
     for record in records.read_all(out):
-        setups[record["setup"]].append(record)
+        setups[records.table_of(record)].append(record)
     if not setups:
         raise FileNotFoundError(f"{out} holds no records. Give the --out folder of `mixnoise bench`.")
     return [

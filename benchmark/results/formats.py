@@ -34,7 +34,7 @@ LATEX_ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030c\u0327", "`'^~\"vc
 def print_table(table: Table, console: Console) -> None:
     grid = RichTable(box=box.HORIZONTALS, pad_edge=False, collapse_padding=True, show_edge=False)
     for position, (group, heading) in enumerate(table.columns):
-        header = f"{group}\n{heading}" if group else heading.replace(" (", "\n(")
+        header = f"{group}\n{heading}" if group else "\n".join(heading.rsplit(" ", 1))
         grid.add_column(RichText(header), justify="left" if position < table.label_columns else "right")
     for block in table.blocks:
         for row in block:
@@ -78,7 +78,7 @@ def latex(table: Table) -> str:
     lines = [
         r"\begin{table*}[t]",
         r"\centering\small",
-        rf"\caption{{{_tex(table.caption)}}}",
+        rf"\caption{{{_tex(table.caption)}}}\smallskip",
         r"\providecommand{\resizebox}[3]{#3}",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{('l' * table.label_columns).ljust(len(table.columns), 'c')}}}",

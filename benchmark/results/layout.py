@@ -5,7 +5,13 @@ from dataclasses import dataclass
 from .comparison import COSTS, Comparison, Entry
 
 MISSING = "–"
-TYPING_METRICS = ["type_acc", "open_f1", "open_precision"]
+TYPING_METRICS = {
+    "type_acc": "Type accuracy",
+    "open_f1": "Open-set F1",
+    "open_precision": "Open-set precision",
+    "noisy_f1": "Noisy F1",
+    "noisy_auroc": "Noisy AUROC",
+}
 METRIC_NAMES = {
     "test_acc": "Test accuracy (%)",
     "test_balanced_acc": "Balanced test accuracy (%)",
@@ -38,6 +44,10 @@ class Table:
     blocks: list[list[list[Text]]]
     """Rows, in blocks with a rule between them."""
     label_columns: int = 1
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
 
 
 def metric_table(comparison: Comparison, metric: str, select: str, test: str) -> Table:
@@ -85,10 +95,10 @@ def metric_table(comparison: Comparison, metric: str, select: str, test: str) ->
 def typing_table(comparison: Comparison, select: str) -> Table | None:
     """Table 3, for each cell: how well the methods that give verdicts tell the noise types apart."""
     by_metric = [comparison.entries(metric, select, "welch") for metric in TYPING_METRICS]
-    n = max(entry.n for entry in by_metric[0].values())
+    n = max(entry.n for entries in by_metric for entry in entries.values())
     blocks = []
     for cell in comparison.cells:
-        rows = [row for row in comparison.rows if by_metric[0][row, cell].n]
+        rows = [row for row in comparison.rows if any(entries[row, cell].n for entries in by_metric)]
         columns = [_column([entries[row, cell] for row in rows], n) for entries in by_metric]
         blocks.append(
             [
@@ -105,8 +115,8 @@ def typing_table(comparison: Comparison, select: str) -> Table | None:
         return None
     if all(len(block) == 1 for block in blocks):
         blocks = [[row for (row,) in blocks]]
-    subject = "Noise-type accuracy and the detection of open-set samples in the training set (%)"
-    headings = ["α", "β", "Method", "Type accuracy", "Open-set F1", "Open-set precision"]
+    subject = "Noise-type accuracy and the detection of open-set and of all noisy training samples (%)"
+    headings = ["α", "β", "Method", *TYPING_METRICS.values()]
     return Table(
         _caption(comparison, subject, n, select), [("", h) for h in headings], blocks, label_columns=3
     )
@@ -141,15 +151,20 @@ def _p_values(entry: Entry) -> Text:
 def _caption(comparison: Comparison, subject: str, n: int, select: str) -> str:
     about = comparison.about
     training, data = about["training"], about["data"]
-    spread = (
-        f"mean ± sample standard deviation over n={n} seeds" if n > 1 else f"n={n} seed{'' if n else 's'}"
+    seeds = sorted({record["seed"] for record in comparison.records})
+    listed = (
+        f"{seeds[0]}–{seeds[-1]}"
+        if 2 < len(seeds) == seeds[-1] - seeds[0] + 1
+        else ", ".join(map(str, seeds))
     )
+    spread = "mean ± sample standard deviation over " * (n > 1)
+    spread += f"n={counted(n, 'development seed' if about['development'] else 'seed')} ({listed})"
     changes = f" with {about['preset_overrides']}" if about["preset_overrides"] else ""
     sentences = [
         f"{subject} on {about['dataset']} with {about['noise']} noise, at {EPOCH_RULES[select]}: {spread}.",
         f"Open-set classes: {', '.join(data['open_classes'])}.",
         f"Preset {about['preset']}{changes}: {'pretrained ' * training['pretrained']}{training['backbone']}, "
-        f"{training['image_size']} px, {training['epochs']} epochs (setup {about['setup'][:6]}).",
+        f"{training['image_size']} px, {counted(training['epochs'], 'epoch')} (setup {about['setup'][:6]}).",
     ]
     if not data["is_reference"]:
         sentences.append(f"These {data['images']:,} images differ from the reference copy of the data set.")

@@ -24,12 +24,22 @@ MEASURES = [
     *("type_acc", "open_f1", "open_precision", "realised_alpha", "realised_beta"),
     *("params", "peak_memory_gb", "seconds", "best_epoch"),
 ]
-NOTES = ["overrides", "preset_overrides", "device", "precision", "setup", "key", "error"]
-REQUIRED = {*PLACE, "key", "setup", "version", "overrides", "requested", "training", "data"}
+NOTES = ["development", "overrides", "preset_overrides", "device", "precision", "setup", "key", "error"]
+REQUIRED = {*PLACE, "key", "setup", "version", "overrides", "development", "requested", "training", "data"}
 
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="microseconds")
+
+
+def slug(name: str) -> str:
+    return re.sub(r"[^\w.-]", "_", name, flags=re.ASCII)[:60]
+
+
+def file_stem(record: Record) -> str:
+    return (
+        f"{slug(record['method'])}-a{record['alpha']:g}-b{record['beta']:g}-s{record['seed']}-{record['key']}"
+    )
 
 
 def write(out: Path, record: Record) -> Record:
@@ -38,10 +48,8 @@ def write(out: Path, record: Record) -> Record:
     stored: Record = json.loads(
         json.dumps(record | {"requested": now()}, default=str), parse_constant=lambda _: None
     )
-    method = re.sub(r"[^\w.-]", "_", record["method"], flags=re.ASCII)[:60]
-    name = f"{method}-a{record['alpha']:g}-b{record['beta']:g}-s{record['seed']}-{record['key']}.json"
     lines = [f" {json.dumps(key)}: {json.dumps(value)}" for key, value in stored.items()]
-    write_text(out / "records" / name, "{\n" + ",\n".join(lines) + "\n}\n")
+    write_text(out / "records" / f"{file_stem(record)}.json", "{\n" + ",\n".join(lines) + "\n}\n")
     return stored
 
 
@@ -70,8 +78,13 @@ def _report_damage(file: Path) -> None:
     )
 
 
-def row_of(record: Record) -> tuple[str, str, str]:
-    return record["setup"], record["method"], record["overrides"]
+def table_of(record: Record) -> tuple[str, bool]:
+    """Seeds on which settings were chosen never share a table with the seeds that are reported."""
+    return record["setup"], record["development"]
+
+
+def row_of(record: Record) -> tuple[Any, ...]:
+    return table_of(record), record["method"], record["overrides"]
 
 
 def current(records: list[Record]) -> list[Record]:

@@ -11,6 +11,33 @@ from .comparison import COSTS, Comparison, read_comparisons
 from .files import csv_text, write_text
 
 HEADLINE = "test_acc"
+SUMMARY_COLUMNS = [
+    *(
+        "dataset",
+        "preset",
+        "noise",
+        "method",
+        "alpha",
+        "beta",
+        "metric",
+        "select",
+        "mean",
+        "std",
+        "n",
+        "failed",
+    ),
+    *(
+        "p",
+        "p_holm",
+        "reference",
+        "test",
+        "params",
+        "peak_memory_gb",
+        "preset_overrides",
+        "development",
+        "setup",
+    ),
+]
 RENDERERS = {"markdown": formats.markdown, "latex": formats.latex}
 
 
@@ -25,11 +52,10 @@ class Report:
 
     def frame(self) -> pd.DataFrame:
         metrics = [self.metric] if self.metric else [HEADLINE, *layout.TYPING_METRICS]
-        frame = pd.concat(
-            [c.frame(metrics, self.select, self.test) for c in self.comparisons], ignore_index=True
-        )
+        rows = [row for c in self.comparisons for row in c.summary(metrics, self.select, self.test)]
+        frame = pd.DataFrame(rows, columns=SUMMARY_COLUMNS)
         numbers = dict.fromkeys(("mean", "std", "p", "p_holm", "peak_memory_gb"), float)
-        return frame if frame.empty else frame.astype(numbers | {"params": "Int64"})
+        return frame.astype(numbers | {"params": "Int64"})
 
     def tables(self) -> list[layout.Table]:
         tables = []

@@ -79,6 +79,12 @@ class Tracker:
 _state: dict[str, str | None] = {}
 
 
+def _without_folders(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_folders(item) for key, item in value.items()}
+    return re.sub(r".*[/\\]", "", value) if isinstance(value, str) else value
+
+
 def _first_line(error: Exception) -> str:
     return str(error).partition("\n")[0] or type(error).__name__
 
@@ -105,7 +111,7 @@ class _Log:
 
     def run(self, record: Record) -> None:
         name = f"{label(record)} α={record['alpha']:g} β={record['beta']:g} seed {record['seed']}"
-        config = {key: record[key] for key in CONFIG if key in record}
+        config = {key: _without_folders(record[key]) for key in CONFIG if key in record}
 
         def fill(run: Any) -> int:
             curves = record.get("curves", {})

@@ -1,9 +1,10 @@
 """The budget that all methods in a table share."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 LARGEST_SIDE = 1024
 
@@ -18,6 +19,8 @@ class Recipe:
     batch_size: Annotated[int, Field(ge=4)] = 128
     optimiser: Literal["adam", "adamw", "sgd"] = "adam"
     lr: PositiveFloat = 1e-2
+    schedule: Literal["polynomial", "cosine"] = "polynomial"
+    lr_hold: NonNegativeInt = 0
     lr_power: NonNegativeFloat = 0.9
     weight_decay: NonNegativeFloat = 1e-4
     flips: Literal["none", "horizontal", "dihedral"] = "horizontal"
@@ -27,4 +30,10 @@ class Recipe:
     threads: PositiveInt = 1
 
     def learning_rate(self, epoch: int) -> float:
-        return float(self.lr * (1 - epoch / self.epochs) ** self.lr_power)
+        """Constant for `lr_hold` epochs, then ENCOFA's polynomial decay or PLS's and PNP's cosine."""
+        done, span = epoch - self.lr_hold, self.epochs - self.lr_hold
+        if done < 0:
+            return self.lr
+        if self.schedule == "cosine":
+            return self.lr * (1 + math.cos(math.pi * (done + 1) / (span + 1))) / 2
+        return float(self.lr * (1 - done / span) ** self.lr_power)

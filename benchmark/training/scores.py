@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.metrics import roc_auc_score
-from torch import Tensor
 
 from mixnoise.methods import CLEAN, OPEN, Verdicts
 
@@ -41,28 +40,30 @@ def _mean(values: list[float | None]) -> float | None:
 
 
 def typing_scores(verdicts: Verdicts | None, true_types: Labels) -> Scores:
+    """As many scores as the method's verdicts allow."""
+    scores: Scores = {}
     if verdicts is None:
-        return {}
-
-    def ranked(truth: NDArray[np.bool_], score: Tensor | None) -> float | None:
-        return None if score is None else auroc(truth, score.detach().float().cpu().numpy())
-
+        return scores
+    noisy, is_open = true_types != CLEAN, true_types == OPEN
+    rankings = {"noisy_auroc": (noisy, verdicts.noise_score), "open_auroc": (is_open, verdicts.open_score)}
+    for name, (truth, score) in rankings.items():
+        if score is not None:
+            scores[name] = auroc(truth, score.detach().float().cpu().numpy())
+    if verdicts.types is None:
+        return scores
     types = verdicts.types.cpu().numpy()
-    noisy, is_open, called_open = true_types != CLEAN, true_types == OPEN, types == OPEN
-    return {
-        "type_acc": percent(types == true_types),
-        "open_f1": f1(is_open, called_open),
-        "open_precision": percent(is_open[called_open]),
-        "open_recall": percent(called_open[is_open]),
-        "noisy_f1": f1(noisy, types != CLEAN),
-        "noisy_auroc": ranked(noisy, verdicts.noise_score),
-        "open_auroc": ranked(is_open, verdicts.open_score),
-    }
+    scores["noisy_f1"] = f1(noisy, types != CLEAN)
+    if verdicts.tells_open:
+        scores["type_acc"] = percent(types == true_types)
+        scores["open_f1"] = f1(is_open, types == OPEN)
+        scores["open_precision"] = percent(is_open[types == OPEN])
+        scores["open_recall"] = percent(types[is_open] == OPEN)
+    return scores
 
 
 def verdict_counts(verdicts: Verdicts | None, labels: Labels, classes: tuple[str, ...]) -> dict[str, int]:
     """How many samples of each observed class are judged clean, which shows a class dying out."""
-    if verdicts is None:
+    if verdicts is None or verdicts.types is None:
         return {}
     types = verdicts.types.cpu().numpy()
     clean = np.bincount(labels[types == CLEAN], minlength=len(classes))

@@ -77,6 +77,8 @@ class Trainer:
         optimiser: Optimizer = OPTIMISERS[self.recipe.optimiser](
             parameters, lr=self.recipe.lr, weight_decay=self.recipe.weight_decay, fused=True
         )
+        for group in optimiser.param_groups:
+            group["lr_scale"] = group["lr"] / self.recipe.lr
         self._scheduled.append(optimiser)
         return optimiser
 
@@ -128,7 +130,7 @@ class Trainer:
         method.epoch = epoch
         for optimiser in self._scheduled:
             for group in optimiser.param_groups:
-                group["lr"] = self.recipe.learning_rate(epoch)
+                group["lr"] = group["lr_scale"] * self.recipe.learning_rate(epoch)
         seed_globals(stream(self.seed, Stream.METHOD, epoch))
         method.train()
         # The last epoch is past every warm-up, so it shows what the method needs.

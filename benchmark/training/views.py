@@ -1,6 +1,7 @@
 """Augmentation by the batch, on the device, with separate draws for each sample."""
 
 import math
+from collections.abc import Callable
 
 import torch
 import torch.nn.functional as F
@@ -25,15 +26,20 @@ class BatchViews:
         return images.float().sub_(self._mean).mul_(self._scale).permute(0, 3, 1, 2)
 
     def weak(self, images: Tensor) -> Tensor:
+        return self._moved(self.plain(images)).contiguous(memory_format=torch.channels_last)
+
+    def strong(self, images: Tensor, change: Callable[[Tensor], Tensor]) -> Tensor:
+        pixels = change(self._moved(images.permute(0, 3, 1, 2) / 255))
+        return self.plain((pixels * 255).permute(0, 2, 3, 1).contiguous())
+
+    def _moved(self, inputs: Tensor) -> Tensor:
         """Flips, rotation and shift in one resampling.
 
         Nearest-neighbour sampling keeps the texture as sharp as at test time; borders are mirrored.
         """
-        inputs = self.plain(images)
         size, _, height, width = inputs.shape
-        grid = (self._transforms(size, images.device) @ self._pixels).view(size, 2, height, width)
-        moved = F.grid_sample(inputs, grid.permute(0, 2, 3, 1), "nearest", "reflection", align_corners=False)
-        return moved.contiguous(memory_format=torch.channels_last)
+        grid = (self._transforms(size, inputs.device) @ self._pixels).view(size, 2, height, width)
+        return F.grid_sample(inputs, grid.permute(0, 2, 3, 1), "nearest", "reflection", align_corners=False)
 
     def _transforms(self, size: int, device: torch.device) -> Tensor:
         recipe = self._recipe

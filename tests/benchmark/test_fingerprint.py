@@ -9,6 +9,8 @@ from mixnoise.methods import lookup
 
 NOTEBOOK = """
 import torch
+import pandas as pd
+from fractions import Fraction
 from dataclasses import dataclass
 from mixnoise.methods import Method
 
@@ -16,9 +18,17 @@ SCALE = 2.0
 WEIGHTS = torch.ones(3)
 net = "not the attribute of that name"
 
+@dataclass
+class Ramp:
+    length: int
+    def __call__(self, epoch):
+        return epoch / self.length
+
+OTHERS = [Ramp(3), torch.float16, Fraction(1, 2), pd.Series([1.0, "a"])]
+
 @torch.no_grad()
 def helper(x, power=2):
-    return x**power * SCALE
+    return x**power * SCALE, OTHERS
 
 class Base(Method):
     def setup(self):
@@ -54,6 +64,11 @@ def notebook_class(source):
         ("x**power", "x*power", True),
         ("extra = 1", "extra = 2", True),
         ("0.7", "0.8", True),
+        ("Ramp(3)", "Ramp(4)", True),
+        ("epoch / self", "epoch * self", True),
+        ("float16", "float64", True),
+        ("(1, 2)", "(1, 3)", True),
+        ('"a"', '"b"', True),
         ("return 5", "return 6", False),
         ("not the attribute", "still not", False),
         ("class Base", "# A comment.\n\n\nclass Base", False),
@@ -75,6 +90,20 @@ def test_an_importable_method_follows_its_imports(tmp_path, monkeypatch):
     (tmp_path / "my_constants.py").write_text("LIMIT = 2")
     assert fingerprint(method) != before
     del sys.modules["my_method"], sys.modules["my_constants"]
+
+
+def test_a_dotted_import_is_followed(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "my_package").mkdir()
+    (tmp_path / "my_package/__init__.py").touch()
+    (tmp_path / "my_package/maths.py").write_text("SCALE = 1")
+    method = notebook_class(
+        "import my_package.maths\n" + NOTEBOOK.replace("* SCALE", "* my_package.maths.SCALE")
+    )
+    before = fingerprint(method)
+    (tmp_path / "my_package/maths.py").write_text("SCALE = 2")
+    assert fingerprint(method) != before
+    del sys.modules["my_package"], sys.modules["my_package.maths"]
 
 
 def test_a_built_in_method_depends_on_its_mathematics_and_on_no_other_method():

@@ -84,6 +84,17 @@ def test_editing_a_plug_in_reruns_it_alone_and_undoing_the_edit_reruns_nothing(t
     assert list(read_runs(tmp_path)["key"]) == list(first["key"])
 
 
+def test_development_seeds_get_their_own_table(tmp_path):
+    def counts(seeds):
+        bench("digits", out=tmp_path, **GRID | {"methods": "ce", "seeds": seeds, "jobs": 1})
+        return table(tmp_path).set_index("development")["n"].to_dict()
+
+    assert counts("100") == {True: 1}
+    assert counts("0") == {True: 1, False: 1}
+    assert "n=1 development seed (100)" in (tmp_path / "tables.md").read_text()
+    assert counts("0,100") == {False: 2}
+
+
 def test_failures_are_recorded_the_rest_go_on_and_a_rerun_retries(tmp_path):
     broken = str(tmp_path / "broken")
 
@@ -115,7 +126,7 @@ def test_an_interrupted_run_goes_on_from_its_checkpoint(tmp_path, monkeypatch):
 
     monkeypatch.setattr(execute, "CHECKPOINT_SECONDS", 0)
     (run,), cpu, heard = (
-        planned(methods=["encofa"], changes={"training": {"epochs": 4}}),
+        planned(methods=["encofa"], epochs=4),
         torch.device("cpu"),
         [],
     )

@@ -1,23 +1,29 @@
 """Presets, options and the refusal of bad input."""
 
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+
 import pytest
 import timm
 from safetensors.torch import save_file
 
 from mixnoise.benchmark import bench, options
+from mixnoise.benchmark.grid.plan import _recipe
 from mixnoise.benchmark.presets import load_preset
+from mixnoise.methods import Method, lookup, register
 
 from support import GCE_PLUGIN, ONE_CELL, planned, write_tiles
 
 
 def test_the_papers_hardest_column_comes_first_and_whole():
-    runs = planned(alphas=[0.2, 0.4], betas=[0.5, 0.25], seeds=[0, 1])
+    runs = planned(alpha=[0.2, 0.4], beta=[0.5, 0.25], seeds=[0, 1])
     assert [(run.alpha, run.beta) for run in runs[:5]] == [(0.4, 0.25)] * 4 + [(0.2, 0.5)]
     assert len({run.key for run in runs}) == 16
 
 
 def test_clean_labels_are_one_cell_whatever_beta():
-    assert [(run.alpha, run.beta) for run in planned(alphas=[0.0], betas=[0.25, 0.5])] == [(0, 0)] * 2
+    assert [(run.alpha, run.beta) for run in planned(alpha=[0.0], beta=[0.25, 0.5])] == [(0, 0)] * 2
 
 
 def test_digits_are_never_mirrored():
@@ -25,8 +31,8 @@ def test_digits_are_never_mirrored():
 
 
 def test_the_printed_row_exists_in_the_papers_kather_cells_only(tmp_path):
-    request = {"preset": "paper", "methods": None, "changes": {"training": {"image_size": 32}}}
-    runs = planned("kather", data=write_tiles(tmp_path), alphas=[0.4, 0.3], betas=[0.5], **request)
+    request = {"preset": "paper", "methods": None, "settings": {"training.image_size": 32}}
+    runs = planned("kather", data=write_tiles(tmp_path), alpha=[0.4, 0.3], beta=[0.5], **request)
     (printed,) = (run for run in runs if run.row.name == "encofa-printed")
     expected = {
         "warmup": 1,
@@ -42,22 +48,49 @@ def test_the_printed_row_exists_in_the_papers_kather_cells_only(tmp_path):
 
 
 def test_only_a_real_change_gives_a_new_key():
-    def keys(**changes):
-        return [run.key for run in planned(changes=changes)]
+    def keys(*settings):
+        return [run.key for run in planned(settings=settings)]
 
     ce, encofa = keys()
-    assert keys(encofa={"tau": "0.20"}, training={"lr": "0.01"}) == [ce, encofa]
-    assert [key in (ce, encofa) for key in keys(encofa={"tau": "0.1"})] == [True, False]
-    assert not {ce, encofa} & set(keys(training={"threads": 2}))
+    assert keys("encofa.tau=0.20", "training.lr=0.01") == [ce, encofa]
+    assert [key in (ce, encofa) for key in keys("encofa.tau=0.1")] == [True, False]
+    assert not {ce, encofa} & set(keys("training.threads=2"))
+
+
+def test_pretrained_weights_get_a_fine_tuning_rate_unless_one_is_given():
+    preset = load_preset("cpu").training
+    assert _recipe(preset, {"pretrained": True}, True).lr == 1e-4
+    assert _recipe(preset, {"pretrained": True, "lr": 0.5}, True).lr == 0.5
+    assert _recipe(preset | {"pretrained": True}, {}, True).lr == preset["lr"]
+
+
+def test_settings_of_any_type_can_be_typed():
+    @dataclass
+    class Inner:
+        a: int = 1
+
+    @dataclass
+    class Settings:
+        inner: Inner | None = None
+        plain: Inner = None
+        sizes: tuple[int, ...] = ()
+        file: Path | None = Path("x")
+
+    typed = {"inner": "{a=2}", "plain": "{a=3}", "sizes": "[1, 2]", "file": "None"}
+    assert options.checked(Settings, typed, owner="m") == Settings(Inner(2), Inner(3), (1, 2), None)
 
 
 def test_loaded_weights_are_part_of_the_key(tmp_path):
     overlay = {"pretrained_cfg_overlay": {"file": str(tmp_path / "weights.safetensors")}}
-    training = {"backbone": "test_resnet", "pretrained": True, "backbone_options": overlay}
+    request = {
+        "backbone": "test_resnet",
+        "pretrained": True,
+        "settings": {"training.backbone_options": overlay},
+    }
     keys = []
     for _ in range(2):
         save_file(timm.create_model("test_resnet").state_dict(), tmp_path / "weights.safetensors")
-        keys += [planned(changes={"training": training})[0].key for _ in range(2)]
+        keys += [planned(**request)[0].key for _ in range(2)]
     assert keys[0] == keys[1] != keys[2] == keys[3]
 
 
@@ -118,6 +151,8 @@ def test_lists_as_people_type_them():
         ({"settings": ["encofa.tau=inf"]}, "encofa.tau cannot be"),
         ({"settings": ["gamma_cl=0.9"]}, "METHOD.SETTING=VALUE"),
         ({"settings": ["encofa.k=3"], "methods": "ce"}, "'encofa' is not in this grid"),
+        ({"settings": ["encofa.warmup=2"]}, "encofa: warmup=2 leaves none of the 2 epochs"),
+        ({"settings": ["cmwnet.weight_net=nowhere"]}, "nowhere is not a weighting net"),
         ({"reference": "nobody"}, "--reference cannot be 'nobody'"),
         ({"wandb": "team/project"}, "--wandb takes"),
         ({"plugins": "nowhere.py"}, "nowhere.py is not a file"),
@@ -146,3 +181,16 @@ def test_a_bad_plug_in_is_explained(tmp_path, old, new, message):
     (tmp_path / "mine.py").write_text(GCE_PLUGIN.replace(old, new))
     with pytest.raises(ValueError, match=f"mine.py.*{message}"):
         bench("digits", plugins=tmp_path / "mine.py", out=tmp_path, **ONE_CELL)
+
+
+def test_a_method_that_cannot_reach_a_worker_is_refused():
+    lock = threading.Lock()
+    register("locked")(type("Locked", (Method,), {"loss": lambda self, batch: lock}))
+    with pytest.raises(ValueError, match="locked uses a global that cannot be sent"):
+        planned(methods="locked")
+
+
+def test_a_notebook_can_give_a_name_to_another_class():
+    for name in ("First", "Second"):
+        register("mine")(type(name, (Method,), {"__module__": "__main__", "loss": lambda self, batch: 0}))
+    assert lookup("mine").__name__ == "Second"

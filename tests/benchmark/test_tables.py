@@ -46,8 +46,8 @@ def test_markdown_has_both_tables(paper):
     assert "| encofa | **94.36±0.13** | **91.73±0.62** | 11.18 | 2.61 |" in text
     assert "| pls | 93.60±0.82 | 87.47±1.07 |" in text
     assert "0.0078 (0.0155)" in text
-    assert "| 0.4 | 0.25 | encofa | 91.94±0.00 | 77.85±0.00 | – |" in text
-    for fact in ("Welch test against encofa", "n=3 seeds", "Preset cpu", "the last epoch"):
+    assert "| 0.4 | 0.25 | encofa | 91.94±0.00 | 77.85±0.00 | – | – | – |" in text
+    for fact in ("Welch test against encofa", "n=3 seeds (0–2)", "Preset cpu", "the last epoch"):
         assert fact in text
 
 

@@ -1,19 +1,14 @@
-import copy
-
 import numpy as np
 import pytest
 import torch
-import torch.nn.functional as F
-from torch import nn
 
 from mixnoise.benchmark.training.devices import TensorMemory
 from mixnoise.benchmark.training.scores import held_out_scores, typing_scores
 from mixnoise.benchmark.training.trainer import build_network
 from mixnoise.benchmark.training.views import BatchViews
 from mixnoise.methods import Method, Verdicts
-from mixnoise.methods.networks import running_statistics_frozen
 
-from support import assert_same_state, demo_recipe, digits_task, trained, trainer
+from support import demo_recipe, digits_task, trained, trainer
 
 IMAGE = torch.arange(8 * 8 * 3, dtype=torch.uint8).view(1, 8, 8, 3)
 
@@ -138,50 +133,28 @@ def test_tensor_memory_counts_storage_once_and_sees_it_freed():
     assert memory.peak == 6000
 
 
-class TwoNetworks(Method):
-    """The shape of EDM and of CMW-Net: two optimisers, a pass over a subset and a virtual step."""
+def test_parameter_groups_keep_their_relative_rates():
+    class Slow(Method):
+        def make_optimisers(self, preset_optimiser):
+            groups = [
+                {"params": self.net.encoder.parameters(), "lr": 1e-3},
+                {"params": self.net.head.parameters()},
+            ]
+            return {"main": preset_optimiser(groups)}
 
-    def setup(self):
-        self.sorter, self.weigher = self.task.network(), nn.Linear(1, 1)
+        def loss(self, batch):
+            return self.net(batch.weak()).square().mean()
 
-    def make_optimisers(self, preset_optimiser):
-        scheduled = {
-            "main": preset_optimiser(self.net.parameters()),
-            "sorter": preset_optimiser(self.sorter.parameters()),
-        }
-        return scheduled | {"meta": torch.optim.Adam(self.weigher.parameters(), lr=0.003)}
-
-    def train_epoch(self, data):
-        for batch in data.batches(batch_size=256):
-            self.update(F.cross_entropy(self.sorter(batch.weak()), batch.labels), "sorter")
-        with torch.no_grad():
-            agrees = torch.cat(
-                [self.sorter(b.plain()).argmax(1) == b.labels for b in data.batches(shuffle=False)]
-            )
-        for batch in data.batches(agrees):
-            self.step(batch)
-
-    def step(self, batch):
-        weights = dict(self.net.named_parameters())
-        with running_statistics_frozen(self.net):
-            gradients = torch.autograd.grad(self.loss(batch), list(weights.values()), create_graph=True)
-            virtual = {name: w - 0.01 * g for (name, w), g in zip(weights.items(), gradients, strict=True)}
-            logits = torch.func.functional_call(self.net, virtual, batch.plain())
-        self.update(F.cross_entropy(logits, batch.labels), "meta")
-        self.update(self.loss(batch))
-
-    def loss(self, batch):
-        losses = F.cross_entropy(self.net(batch.weak()), batch.labels, reduction="none")
-        return (self.weigher(losses.detach()[:, None]).sigmoid()[:, 0] * losses).mean()
+    encoder, head = trained(trainer(Slow)).method.optimisers["main"].param_groups
+    assert (encoder["lr"] * 10, head["lr"]) == pytest.approx([0.01 * 0.25**0.9] * 2)
 
 
-def test_the_interface_carries_two_networks_subsets_and_a_virtual_step():
-    whole, half, resumed = (
-        trained(trainer(TwoNetworks)),
-        trained(trainer(TwoNetworks), 2),
-        trainer(TwoNetworks),
-    )
-    assert whole.method.weigher.weight != resumed.method.weigher.weight
-    assert whole.method.optimisers["meta"].param_groups[0]["lr"] == 0.003
-    resumed.load_state_dict(copy.deepcopy(half.state_dict()))
-    assert_same_state(whole, trained(resumed))
+def test_a_method_without_an_open_set_notion_is_scored_on_clean_against_noisy():
+    truth, score = np.array([0, 1, 2]), torch.tensor([0.0, 1, 1])
+    assert typing_scores(Verdicts(noise_score=score), truth) == {"noisy_auroc": 100}
+    assert typing_scores(Verdicts(torch.tensor([0, 1, 1]), tells_open=False), truth) == {"noisy_f1": 100}
+
+
+def test_a_strong_view_gets_pixels_and_is_standardised_like_the_others():
+    batch = next(trainer("ce", rotation=0).samples(0).batches())
+    torch.testing.assert_close(batch.strong(lambda pixels: pixels.clamp(0, 1)), batch.plain())
