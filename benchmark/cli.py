@@ -130,7 +130,7 @@ def tune(
         outcome = f"{value:.2f}{' best' * is_best}" if value >= 0 else "failed"
         listing.add_row(method, str(trial), outcome, spelt(values) or "as before")
     plain_console().print(listing)
-    raise typer.Exit(int(results["best"].sum() < results["method"].nunique()))
+    raise typer.Exit(int(results[score].isna().any()))
 
 
 @app.command()

@@ -1,19 +1,23 @@
 """Checks that every method must pass, built in or not. They train on the digits, in this process."""
 
 import io
+import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from sklearn.mixture import GaussianMixture
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from mixnoise.datasets import load
 from mixnoise.methods import Batch, Method
+from mixnoise.methods.settings import warmups_of
 from mixnoise.noise import NoisyLabels
 
 from . import options
@@ -32,13 +36,15 @@ class Subject:
     method: type[Method]
     settings: Any
 
-    def trainer(self, task: NoisyTask | None = None, **changes: Any) -> Trainer:
+    def trainer(self, task: NoisyTask | None = None, *, epochs: int = 4, **changes: Any) -> Trainer:
+        """A run of `epochs`, or one long enough to get well past a warm-up that is given in epochs."""
+        task, warmups = task or _digits(), warmups_of(self.settings).values()
+        epochs += int(max(warmups, default=0))
+        self.method.check(self.settings, num_classes=len(task.dataset.classes), epochs=epochs)
         recipe = options.checked(
-            Recipe, load_preset("demo").training | {"epochs": 4} | changes, owner="training"
+            Recipe, load_preset("demo").training | changes | {"epochs": epochs}, owner="training"
         )
-        return Trainer(
-            self.method, self.settings, task or _digits(), recipe, seed=SEED, device=torch.device("cpu")
-        )
+        return Trainer(self.method, self.settings, task, recipe, seed=SEED, device=torch.device("cpu"))
 
     def trained(self, task: NoisyTask | None = None, **changes: Any) -> Trainer:
         trainer = self.trainer(task, **changes)
@@ -67,7 +73,7 @@ def _require_same(a: Trainer, b: Trainer, problem: str) -> None:
 
 def learns(subject: Subject) -> None:
     accuracy = subject.trained(epochs=12).history[-1]["dev_acc"]
-    _require(accuracy > LEARNT, f"dev_acc is {accuracy:.0f}% after 12 epochs; it should be above {LEARNT}%.")
+    _require(accuracy > LEARNT, f"dev_acc is {accuracy:.0f}%; it should be above {LEARNT}%.")
 
 
 def repeats_exactly(subject: Subject) -> None:
@@ -117,12 +123,13 @@ class _SteppedOnMeta(Exception):
 
 def steps_without_waiting(subject: Subject) -> None:
     """Meta tensors hold no values, so a step that reads one on the host fails, as it would stall a GPU."""
-    for epoch in (0, 3):
+    for is_late in (False, True):
         trainer = subject.trainer(precision="float32", flips="dihedral", shift=0.1)
-        for _ in range(epoch):
+        for _ in range((trainer.recipe.epochs - 1) * is_late):
             trainer.train_epoch()
         with suppress(_SteppedOnMeta):
             _step_on_meta(trainer)
+            raise AssertionError("train_epoch never calls step, so its work on a batch cannot be checked.")
 
 
 def _step_on_meta(trainer: Trainer) -> None:
@@ -134,8 +141,12 @@ def _step_on_meta(trainer: Trainer) -> None:
             vars(holder).update(tree_map_only(torch.Tensor, lambda tensor: tensor.to("meta"), vars(holder)))
         # The fused optimisers have no meta kernels.
         method.optimisers = method.to("meta").make_optimisers(torch.optim.Adam)
-        with _OnlyMetaTensors():  # type: ignore[no-untyped-call]
-            step(batch)
+        try:
+            with _OnlyMetaTensors():  # type: ignore[no-untyped-call]
+                step(batch)
+        except RuntimeError as error:
+            problem = "The step reads a value on the host or uses a CPU tensor, so it would wait for a GPU."
+            raise AssertionError(problem).with_traceback(error.__traceback__) from error
         raise _SteppedOnMeta
 
     method.epoch = trainer.epochs_done
@@ -181,6 +192,19 @@ def survives_constant_losses(subject: Subject) -> None:
     _require_finite(subject.trained(one_image, rotation=0))
 
 
+def _survives_a_mixture(side: Callable[..., Any]) -> Callable[[Subject], None]:
+    """Every Gaussian mixture of scikit-learn, which the shared one is, puts all samples on one side."""
+
+    def posteriors(mixture: GaussianMixture, values: NDArray[Any]) -> NDArray[Any]:
+        return np.eye(mixture.n_components)[[side(mixture.means_[:, 0])] * len(values)]
+
+    def check(subject: Subject) -> None:
+        with patch.object(GaussianMixture, "predict_proba", posteriors):
+            _require_finite(subject.trained(_with_training_set(_SOME)))
+
+    return check
+
+
 def _survives(task: Callable[[], NoisyTask]) -> Callable[[Subject], None]:
     return lambda subject: _require_finite(subject.trained(task()))
 
@@ -196,6 +220,8 @@ CHECKS = {
         survives_constant_losses,
     )
 } | {f"survives {name}": _survives(task) for name, task in AWKWARD_TASKS.items()}
+CHECKS["survives every sample judged clean"] = _survives_a_mixture(np.argmin)
+CHECKS["survives no sample judged clean"] = _survives_a_mixture(np.argmax)
 
 
 def problem_in(check: str, subject: Subject) -> str | None:
@@ -205,7 +231,13 @@ def problem_in(check: str, subject: Subject) -> str | None:
     try:
         CHECKS[check](subject)
     except Exception as error:
-        return str(error) if isinstance(error, AssertionError) else f"{type(error).__name__}: {error}"
+        own = [
+            f" ({frame.f_code.co_filename}, line {line})"
+            for frame, line in traceback.walk_tb(error.__traceback__)
+            if frame.f_globals.get("__name__") == subject.method.__module__
+        ]
+        kind = "" if isinstance(error, AssertionError) else f"{type(error).__name__}: "
+        return f"{kind}{error}{''.join(own[-1:])}"
     finally:
         torch.set_num_threads(threads)
     return None

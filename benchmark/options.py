@@ -4,6 +4,7 @@ import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import fields
+from pathlib import Path
 from typing import Any, TypeVar, get_args, get_type_hints
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
@@ -81,7 +82,8 @@ def _converted(hint: Any, value: Any, name: str) -> Any:
     if isinstance(value, str) and value.lower() == "none" and type(None) in get_args(hint):
         return None
     try:
-        return adapter.validate_python([value])[0]
+        converted = adapter.validate_python([value])[0]
+        return converted.expanduser() if isinstance(converted, Path) else converted
     except ValidationError as error:
         problem = ValueError(f"{name} cannot be {value!r}. {error.errors()[0]['msg']}.")
     # A command line can only spell lists and tables as text.

@@ -6,7 +6,7 @@ from .base import CLEAN, CLOSED, OPEN, Method, Task, Verdicts
 from .batch import Batch, Samples
 from .networks import Backbone, Network
 from .registry import is_built_in, load_plugin, lookup, register, registered
-from .settings import Between, search_space, tunable
+from .settings import Between, Warmup, search_space, tunable
 
 __all__ = [
     "CLEAN",
@@ -20,6 +20,7 @@ __all__ = [
     "Samples",
     "Task",
     "Verdicts",
+    "Warmup",
     "is_built_in",
     "load_plugin",
     "lookup",

@@ -1,7 +1,7 @@
 """The method interface."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import torch
@@ -10,7 +10,7 @@ from torch.optim import Optimizer
 
 from .batch import Batch, Samples
 from .networks import Network
-from .settings import Warmup, epochs_in
+from .settings import epochs_in, warmups_of
 
 CLEAN, CLOSED, OPEN = 0, 1, 2
 
@@ -82,12 +82,9 @@ class Method(nn.Module):
     @classmethod
     def check(cls, settings: Any, *, num_classes: int, epochs: int) -> None:
         """Raise `ValueError` if the settings do not suit the task. This runs before any training."""
-        for field in fields(settings):
-            if (
-                field.type == Warmup
-                and epochs_in(span := getattr(settings, field.name), epochs) >= epochs > 1
-            ):
-                raise ValueError(f"{field.name}={span:g} leaves none of the {epochs} epochs for the method.")
+        for name, span in warmups_of(settings).items():
+            if epochs_in(span, epochs) >= epochs > 1:
+                raise ValueError(f"{name}={span:g} leaves none of the {epochs} epochs for the method.")
 
     def setup(self) -> None:
         """Add heads, further networks and per-sample buffers."""

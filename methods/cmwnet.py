@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from pydantic import BeforeValidator, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torch.func import functional_call
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.optim import Adam, Optimizer
 
 from .base import Method, OptimiserFactory, Verdicts
@@ -52,7 +53,7 @@ class CmwNet(Method):
         gradient: Literal["exact", "finite"] = "exact"
         weight_net: Path | None = None  # a saved one, used frozen
         meta_lr: PositiveFloat = tunable(1e-3, [1e-4, 1e-3, 1e-2])
-        meta_weight_decay: NonNegativeFloat = tunable(1e-4, [1e-5, 1e-4])
+        meta_weight_decay: NonNegativeFloat = tunable(1e-4, [0.0, 1e-5, 1e-4])
         meta_every: PositiveInt | None = None
         meta_per_class: PositiveInt = 10
         mixup: NonNegativeFloat = tunable(1.0, [0.2, 1.0, 4.0])
@@ -68,7 +69,7 @@ class CmwNet(Method):
                 WeightNet(self.families).load(self.weight_net)
 
     title = "CMW-Net"
-    cost = 4.5
+    cost = 6.0
     settings: Settings
 
     def setup(self) -> None:
@@ -172,7 +173,8 @@ class CmwNet(Method):
         def moved(directions: tuple[Tensor, ...], length: Tensor | float) -> dict[str, Tensor]:
             return {name: w + length * d for (name, w), d in zip(now.items(), directions, strict=True)}
 
-        with running_statistics_frozen(self.net):
+        # The fused attention kernels have no second derivative.
+        with running_statistics_frozen(self.net), sdpa_kernel(SDPBackend.MATH):
             logits = self.net(example.inputs)
             targets = self._targets(logits, example)
             loss = F.cross_entropy(logits, targets if is_exact else targets.detach())

@@ -35,8 +35,8 @@ class Edm(Method):
 
     @dataclass(frozen=True)
     class Settings:
-        warmup: Warmup = tunable(0.13, [0.25, 0.4, 0.6])
-        classifier_warmup: Epochs = 10
+        warmup: Warmup = tunable(0.13, [0.13, 0.25, 0.4, 0.6])
+        classifier_warmup: Epochs | None = tunable(10, [10, None])  # None: all of the warm-up
         ramp: Epochs = 0.07
         lambda_u: NonNegativeFloat = tunable(25.0, [0.0, 5.0, 25.0])
         temperature: PositiveFloat = 0.5
@@ -47,7 +47,7 @@ class Edm(Method):
         closed_from: Share = 0.7
 
     title = "EDM"
-    cost = 4.2
+    cost = 3.8
     settings: Settings
 
     def setup(self) -> None:
@@ -98,7 +98,7 @@ class Edm(Method):
             self.update(self.mixmatch_loss(batch, next(self._closed_batches), next(self._main_epochs_done)))
             return
         self._step_sorter(batch, batch.labels)
-        if self.epoch < self.task.epochs_in(self.settings.classifier_warmup):
+        if self.epoch < self.task.epochs_in(self.settings.classifier_warmup or self.warmup):
             self.update(F.cross_entropy(self.net(batch.weak()), batch.labels))
 
     def _step_sorter(self, batch: Batch, labels: Tensor) -> None:

@@ -35,7 +35,7 @@ class Pls(Method):
         crop_area: Share = tunable(0.08, [0.08, 0.5])
 
     title = "PLS"
-    cost = 3.8
+    cost = 3.3
     settings: Settings
 
     def setup(self) -> None:

@@ -18,7 +18,7 @@ Warmup = Annotated[Epochs, "warm-up"]
 
 @dataclass(frozen=True)
 class Between:
-    """A range of numbers to search, whole ones if both ends are."""
+    """A range of numbers to search, whole ones if the setting's default is an int."""
 
     low: float
     high: float
@@ -27,6 +27,10 @@ class Between:
 
 def epochs_in(span: float, epochs: int) -> int:
     return max(1, round(span * epochs if span < 1 else span))
+
+
+def warmups_of(settings: Any) -> dict[str, float]:
+    return {f.name: getattr(settings, f.name) for f in fields(settings) if f.type == Warmup}
 
 
 def tunable(default: T, search: Sequence[T] | Between) -> T:

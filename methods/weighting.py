@@ -23,6 +23,8 @@ class WeightNet(nn.Module):
         return by_family.gather(1, families[:, None])[:, 0].sigmoid()
 
     def load(self, file: Path) -> None:
+        if not file.is_file():
+            raise ValueError(f"The weighting net {file} does not exist.")
         try:
             self.load_state_dict(load_file(file))
         except (OSError, RuntimeError, SafetensorError) as error:

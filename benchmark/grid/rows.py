@@ -63,9 +63,7 @@ def resolve_rows(
             f"Unknown method '{unknown[0]}'. Choose from {', '.join(known)}, or add it with --plugin."
         )
     if stray := [name for name in changes if name not in names]:
-        raise ValueError(
-            f"--set: '{stray[0]}' is not in this grid. Choose from training, {', '.join(names)}."
-        )
+        raise ValueError(f"--set: '{stray[0]}' is not in this grid. It has {', '.join(names)}.")
     return [
         _row(name, variants.get(name, Variant(method=name)), preset, changes.get(name, {})) for name in names
     ]

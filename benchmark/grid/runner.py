@@ -27,11 +27,16 @@ def messages(quiet: bool) -> Console:
 
 
 class Grid:
-    """Runs and the folder of their records. Making one checks all that can be checked before training."""
+    """Runs and the folder of their records. Making one checks all that can be checked before training.
 
-    def __init__(self, runs: Sequence[Run], out: Path, request: Request, console: Console) -> None:
+    A `blind` grid stores no test scores.
+    """
+
+    def __init__(
+        self, runs: Sequence[Run], out: Path, request: Request, console: Console, *, blind: bool = False
+    ) -> None:
         self._runs, self._out, self._console = {run.key: run for run in runs}, out, console
-        self._device = request.devices[0]
+        self._device, self._blind = request.devices[0], blind
         stored = records.read_all(out)
         self._shown = {record["key"] for record in records.current(stored)}
         self._done = {r["key"]: r for r in stored if r["key"] in self._runs and r["status"] == "ok"}
@@ -46,8 +51,7 @@ class Grid:
 
     def records(self) -> Generator[Record, None, None]:
         """The finished records, then the others as they are trained."""
-        if self._runs:
-            self._console.print(self._announcement())
+        self._console.print(self._announcement())
         for key, record in self._done.items():
             development = record["development"] and self._runs[key].identity["development"]
             # Undoing an edit to a method brings its earlier records back into the tables.
@@ -68,6 +72,8 @@ class Grid:
                 yield record
 
     def _store(self, run: Run, results: Record) -> Record:
+        if self._blind and "scores" in results:
+            results["scores"] = {k: v for k, v in results["scores"].items() if not k.startswith("test_")}
         exports = []
         for name, content in results.get("exports", {}).items():
             exports.append(f"exports/{records.file_stem(run.identity)}-{records.slug(name)}.safetensors")

@@ -152,7 +152,7 @@ def test_lists_as_people_type_them():
         ({"settings": ["gamma_cl=0.9"]}, "METHOD.SETTING=VALUE"),
         ({"settings": ["encofa.k=3"], "methods": "ce"}, "'encofa' is not in this grid"),
         ({"settings": ["encofa.warmup=2"]}, "encofa: warmup=2 leaves none of the 2 epochs"),
-        ({"settings": ["cmwnet.weight_net=nowhere"]}, "nowhere is not a weighting net"),
+        ({"settings": ["cmwnet.weight_net=nowhere"]}, "nowhere does not exist"),
         ({"reference": "nobody"}, "--reference cannot be 'nobody'"),
         ({"wandb": "team/project"}, "--wandb takes"),
         ({"plugins": "nowhere.py"}, "nowhere.py is not a file"),

@@ -1,10 +1,12 @@
+import numpy as np
 import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
 from mixnoise.benchmark import bench, tune
 from mixnoise.benchmark.cli import app
-from mixnoise.benchmark.tuning import Search
+from mixnoise.benchmark.presets import load_preset
+from mixnoise.benchmark.search import Search
 from mixnoise.methods import Between
 
 from support import ONE_CELL
@@ -30,7 +32,7 @@ def test_each_method_gets_the_same_trials_starting_from_its_settings(tuned):
         trials["val_acc"][trials["best"]].tolist()
         == trials.groupby("method", sort=False)["val_acc"].max().tolist()
     )
-    assert not any("test" in file.read_text() for file in out.glob("*.csv"))
+    assert not any("test_acc" in file.read_text() for file in out.rglob("*.*"))
 
 
 def test_the_preset_reproduces_the_best_trials(tuned, tmp_path):
@@ -56,18 +58,30 @@ def test_more_trials_go_on_from_the_finished_ones(tuned):
     assert {file: file.stat().st_mtime_ns for file in out.glob("trials/records/*")}.items() > before.items()
 
 
-def test_a_search_finds_a_peak_and_repeats_no_point():
-    search = Search({"x": Between(1e-3, 10.0, log=True), "n": Between(1, 3), "kind": [None, "a"]})
+def test_another_method_joins_the_preset_which_cannot_be_overwritten_by_its_own_tuning(tuned):
+    out, trials = tuned
+    request = REQUEST | {"methods": "pls", "settings": ["pls.mu=0.3"], "trials": 1, "out": out}
+    tune("digits", **request)
+    assert set(load_preset(trials.attrs["preset"]).settings) == {"ildr", "encofa", "pls"}
+    with pytest.raises(ValueError, match="would overwrite"):
+        tune("digits", preset=trials.attrs["preset"], **request)
+
+
+def test_a_search_finds_a_peak():
+    search = Search({"x": Between(0, 2), "n": Between(1, 3)}, {"x": 0.1, "n": 1})
     for _ in range(30):
-        values = search.ask()
-        search.tell(values, 1 / (1 + abs(values["x"] - 1)) if values else None)
+        values = search.ask(lambda values: True)
+        search.tell(values, 1 / (1 + abs(values["x"] - 0.5)) if values else None)
     best = search.results[search.best()][0]
-    assert best["x"] == pytest.approx(1, abs=0.3)
+    assert best["x"] == pytest.approx(0.5, abs=0.1)
     assert isinstance(best["n"], int)
-    small = Search({"kind": "abc"})
-    for _ in range(4):
-        small.tell(small.ask(), 1)
-    assert sorted(values["kind"] for values, _ in small.results[1:]) == ["a", "b", "c"]
+
+
+def test_a_search_spends_no_trial_on_a_known_or_refused_point():
+    search = Search({"n": np.arange(4)}, {"n": 0})
+    while (values := search.ask(lambda values: values["n"] != 3)) is not None:
+        search.tell(values, 1)
+    assert sorted(repr(values["n"]) for values, _ in search.results[1:]) == ["1", "2"]
 
 
 @pytest.mark.parametrize(
@@ -75,6 +89,7 @@ def test_a_search_finds_a_peak_and_repeats_no_point():
     [
         ("--score=test_acc", "--score cannot be"),
         ("--methods=ce", "None of these"),
+        ("--seeds=0", "seeds from 100 up"),
         ("--trials=0", "at least 1"),
     ],
 )

@@ -116,3 +116,9 @@ def test_a_learnt_weighting_net_transfers_frozen_to_another_data_set(tmp_path):
     assert runs["overrides"][0] == f"weight_net={learnt.name}"
     with pytest.raises(ValueError, match="not a weighting net with 1 families"):
         bench("kather", settings=[f"cmwnet.weight_net={learnt}", "cmwnet.families=1"], **transfer)
+
+
+def test_the_exact_step_works_through_attention():
+    run = trainer("cmwnet", backbone="test_vit", backbone_options={}, image_size=16, epochs=2, batch_size=512)
+    before = run.method.weight_net.heads.weight.clone()
+    assert not torch.equal(trained(run).method.weight_net.heads.weight, before)
