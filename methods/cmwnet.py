@@ -154,11 +154,9 @@ class CmwNet(Method):
             else:
                 partners = own[rows]
             targets = partners.lerp(own, example.mix.share)
-        return (
-            targets / weights.detach().mean().clamp_min(SMALLEST_WEIGHT)
-            if self.settings.normalise
-            else targets
-        )
+        if self.settings.normalise:
+            return targets / weights.detach().mean().clamp_min(SMALLEST_WEIGHT)
+        return targets
 
     def meta_gradient(self, example: Example, meta: Batch) -> None:
         """Leave on the weighting net the gradient of the meta loss after one virtual step."""
@@ -189,9 +187,8 @@ class CmwNet(Method):
                     ahead, behind = (
                         self.net.exactly(moved(direction, r), example.inputs) for r in (reach, -reach)
                     )
-                objective = (
-                    -rate * (F.cross_entropy(ahead, targets) - F.cross_entropy(behind, targets)) / (2 * reach)
-                )
+                difference = F.cross_entropy(ahead, targets) - F.cross_entropy(behind, targets)
+                objective = -rate * difference / (2 * reach)
             objective.backward(inputs=list(self.weight_net.parameters()))
 
     @torch.no_grad()

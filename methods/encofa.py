@@ -150,7 +150,8 @@ class Encofa(Method):
         """Eq. 5, valid in the closed-set rows. The training view is the first of the two."""
         mean = logits.softmax(1)
         if count := int(self._closed_on_host[batch.host_indices].sum()):
-            rows = (~is_closed).argsort(stable=True)[: -(-count // SECOND_VIEW_STEP) * SECOND_VIEW_STEP]
+            padded = -(-count // SECOND_VIEW_STEP) * SECOND_VIEW_STEP
+            rows = (~is_closed).byte().argsort(stable=True)[:padded]
             with running_statistics_frozen(self.net):
                 mean[rows] = (mean[rows] + self.net(batch.weak(rows)).softmax(1)) / 2
         # A high loss also marks a hard sample with a right label, so the label still counts as evidence.

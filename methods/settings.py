@@ -30,7 +30,7 @@ def epochs_in(span: float, epochs: int) -> int:
 
 
 def warmups_of(settings: Any) -> dict[str, float]:
-    return {f.name: getattr(settings, f.name) for f in fields(settings) if f.type == Warmup}
+    return {f.name: getattr(settings, f.name) for f in fields(settings) if f.type in (Warmup, "Warmup")}
 
 
 def tunable(default: T, search: Sequence[T] | Between) -> T:

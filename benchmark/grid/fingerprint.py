@@ -68,10 +68,9 @@ class _Describer:
     """Describes code as a worker will get it: importable modules by their files, the rest by bytecode."""
 
     def __init__(self, root: Any) -> None:
-        self._own_packages = {
-            "mixnoise",
-            *([root.__module__.split(".")[0]] if isinstance(root, type) else []),
-        }
+        self._own_packages = {"mixnoise"}
+        if isinstance(root, type):
+            self._own_packages.add(root.__module__.split(".")[0])
         self._seen: dict[int, Any] = {}
         self._seen_modules = set(NOT_FOLLOWED)
 
