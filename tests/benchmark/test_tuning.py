@@ -1,3 +1,5 @@
+import tomllib
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,7 +7,6 @@ from typer.testing import CliRunner
 
 from mixnoise.benchmark import bench, tune
 from mixnoise.benchmark.cli import app
-from mixnoise.benchmark.presets import load_preset
 from mixnoise.benchmark.search import Search
 from mixnoise.methods import Between
 
@@ -62,7 +63,7 @@ def test_another_method_joins_the_preset_which_cannot_be_overwritten_by_its_own_
     out, trials = tuned
     request = REQUEST | {"methods": "pls", "settings": ["pls.mu=0.3"], "trials": 1, "out": out}
     tune("digits", **request)
-    assert set(load_preset(trials.attrs["preset"]).settings) == {"ildr", "encofa", "pls"}
+    assert set(tomllib.loads((out / "tuned.toml").read_text())["settings"]) == {"ildr", "encofa", "pls"}
     with pytest.raises(ValueError, match="would overwrite"):
         tune("digits", preset=trials.attrs["preset"], **request)
 
