@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ from typer.testing import CliRunner
 from mixnoise.benchmark.cli import app
 from mixnoise.benchmark.grid.rows import resolve_rows
 from mixnoise.benchmark.presets import load_preset
+from mixnoise.benchmark.results.report import write_views
 
 from support import ROOT, example
 
@@ -34,3 +36,14 @@ def test_the_example_preset(tmp_path):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https:)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_published_tables_follow_from_the_published_records(tmp_path):
+    published = ROOT / "results" / "kather-cpu"
+    shutil.copytree(published / "records", tmp_path / "records")
+    write_views(tmp_path, reference=None)
+    tables = (tmp_path / "tables.md").read_text(encoding="utf-8")
+    assert tables == (published / "tables.md").read_text(encoding="utf-8")
+    quoted = re.findall(r"[\d.]+±[\d.]+", (ROOT / "docs/results.md").read_text(encoding="utf-8"))
+    assert quoted
+    assert [figure for figure in quoted if figure not in tables] == []

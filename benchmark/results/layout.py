@@ -124,7 +124,7 @@ def typing_table(comparison: Comparison, select: str) -> Table | None:
 
 def _column(entries: list[Entry], usual_n: int, *, lower_wins: bool = False) -> list[Text]:
     means = [round(entry.mean, 2) for entry in entries if entry.mean is not None]
-    best = (min if lower_wins else max)(means) if len(means) > 1 else None
+    best = (min if lower_wins else max)(means) if len(set(means)) > 1 else None
     return [_score(entry, usual_n, best) for entry in entries]
 
 
