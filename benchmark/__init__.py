@@ -1,5 +1,5 @@
 """Runs grids of methods, noise rates and seeds, and makes tables of the results."""
 
-from .api import available, bench, check, format_table, read_runs, table, tune
+from .api import available, bench, check, export, format_table, read_runs, table, tune
 
-__all__ = ["available", "bench", "check", "format_table", "read_runs", "table", "tune"]
+__all__ = ["available", "bench", "check", "export", "format_table", "read_runs", "table", "tune"]

@@ -9,25 +9,45 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 if TYPE_CHECKING:
     import pandas as pd
+    from numpy.typing import ArrayLike
 
-ALPHAS = "0.2,0.4"
-BETAS = "0.25,0.5,0.75"
-SEEDS = "0,1,2"
-TUNING_ALPHA, TUNING_BETA, TUNING_SEEDS, TRIALS = "0.4", "0.25", "100,101", 6
+# The paper's grid, and the cell for a command that takes one.
+GRID, ONE_CELL = ((0.2, 0.4), (0.25, 0.5, 0.75)), ((0.4,), (0.25,))
+SEEDS, TUNING_SEEDS, TRIALS = "0,1,2", "100,101", 6
 
-Rates = str | float | Iterable[float]
+Rates = str | float | Iterable[float] | None
 Seeds = str | int | Iterable[int]
 Plugins = str | Path | Iterable[str | Path] | None
 
 
-class Options(TypedDict, total=False):
-    """What `bench` and `tune` share, named after the command line's options."""
+class TaskOptions(TypedDict, total=False):
+    """The data and the noise, named after the command line's options."""
 
     data: str | Path | None
+    images: str | Path | None
+    image_column: str | None
+    label_column: str | None
+    split_column: str | None
+    group_column: str | None
+    true_label_column: str | None
+    gold: str | Path | None
+    train_list: str | Path | None
+    alpha: Rates
+    beta: Rates
+    noise: str | None
+    noise_map: str | Mapping[str, str] | None
+    noise_matrix: str | Path | ArrayLike | None
+    imbalance: float
+    open_classes: str | Iterable[str] | None
+    open_data: str | Path | None
+    open_labels: str
+
+
+class Options(TaskOptions, total=False):
+    """What `bench` and `tune` share."""
+
     preset: str | Path | None
     methods: str | Iterable[str] | None
-    noise: str
-    open_classes: str | Iterable[str] | None
     epochs: int | None
     backbone: str | None
     pretrained: bool | None
@@ -39,10 +59,8 @@ class Options(TypedDict, total=False):
 
 
 def bench(
-    dataset: str,
+    dataset: str | Path,
     *,
-    alpha: Rates = ALPHAS,
-    beta: Rates = BETAS,
     seeds: Seeds = SEEDS,
     reference: str | None = None,
     wandb: str | None = None,
@@ -58,17 +76,15 @@ def bench(
     from .grid.request import read_request
     from .grid.runner import run_bench
 
-    request = read_request(dataset, alpha=alpha, beta=beta, seeds=seeds, **options)
+    request = read_request(dataset, usual=GRID, seeds=seeds, **options)
     return run_bench(
         request, Path(out).expanduser() if out else None, reference=reference, wandb=wandb, quiet=quiet
     )
 
 
 def tune(
-    dataset: str,
+    dataset: str | Path,
     *,
-    alpha: Rates = TUNING_ALPHA,
-    beta: Rates = TUNING_BETA,
     seeds: Seeds = TUNING_SEEDS,
     trials: int = TRIALS,
     score: str = "val_acc",
@@ -84,10 +100,21 @@ def tune(
     from .grid.request import read_request
     from .tuning import run_tuning
 
-    request = read_request(dataset, alpha=alpha, beta=beta, seeds=seeds, **options)
+    request = read_request(dataset, usual=ONE_CELL, seeds=seeds, **options)
     return run_tuning(
         request, Path(out).expanduser() if out else None, trials=trials, score=score, quiet=quiet
     )
+
+
+def export(
+    dataset: str | Path, *, seed: int = 0, out: str | Path | None = None, **options: Unpack[TaskOptions]
+) -> pd.DataFrame:
+    """The split and noise that `bench` gives every method under this seed, also as a CSV file if `out`."""
+    from .tasks.export import export_split
+    from .tasks.request import read_task_request
+
+    request = read_task_request(dataset, usual=ONE_CELL, seeds=seed, **options)
+    return export_split(request, Path(out).expanduser() if out else None)
 
 
 def check(
@@ -109,7 +136,7 @@ def check(
     names = options.words("METHODS", methods) if methods else added or None
     results = [
         (row.name, name, problem_in(name, Subject(row.method, row.settings)))
-        for row in resolve_rows(Preset(), "digits", names, options.assignments(settings or ()))
+        for row in resolve_rows(Preset(), names, options.assignments(settings or ()))
         for name in CHECKS
     ]
     frame = pd.DataFrame(results, columns=["method", "check", "problem"])
@@ -164,10 +191,10 @@ def available(plugins: Plugins = None) -> pd.DataFrame:
 
     from mixnoise.datasets import CATALOGUE
     from mixnoise.methods import registered
-    from mixnoise.noise import GENERATORS
 
     from .grid.request import load_plugins
     from .presets import built_in, load_preset
+    from .training.noises import SUMMARIES
 
     def summary(documented: Any) -> str:
         return (documented.__doc__ or "").strip().partition("\n")[0]
@@ -180,7 +207,7 @@ def available(plugins: Plugins = None) -> pd.DataFrame:
     rows = [
         *(("method", name, summary(m), defaults(m.Settings)) for name, m in registered().items()),
         *(("dataset", name, about.summary, {}) for name, about in CATALOGUE.items()),
-        *(("noise", name, summary(generator), {}) for name, generator in GENERATORS.items()),
+        *(("noise", name, text, {}) for name, text in SUMMARIES.items()),
         *(("preset", name, preset.description, preset.training) for name, preset in presets.items()),
     ]
     return pd.DataFrame(rows, columns=["kind", "name", "description", "settings"])

@@ -11,6 +11,18 @@ from rich.console import Console
 from rich.table import Table
 
 from . import api
+from .flags import (
+    Dataset,
+    Plugins,
+    Reference,
+    Seeds,
+    Settings,
+    data_options,
+    noise_options,
+    option,
+    taking,
+    training_options,
+)
 
 app = typer.Typer(
     help="Benchmark learning under mixed closed-set and open-set label noise.",
@@ -19,37 +31,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-
-
-def option(metavar: str, help: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=help)
-
-
-Dataset = Annotated[str, typer.Argument(metavar="DATASET", help="kather or digits.")]
-Data = Annotated[Path | None, option("PATH", "A local copy: a folder or the zip.")]
-Preset = Annotated[
-    str | None, option("NAME|FILE", "Default: demo for digits, else paper on a GPU, cpu without.")
-]
-Methods = Annotated[str | None, option("LIST", "Such as ce,encofa. Default: all.")]
-Alpha = Annotated[str, option("LIST", "Shares of noisy samples.")]
-Beta = Annotated[str, option("LIST", "Open-set shares of the noise.")]
-Seeds = Annotated[str, option("LIST", "Seeds, not a count. Takes ranges: 0-9.")]
-Noise = Annotated[str, option("NAME", "The kind of noise.")]
-OpenClasses = Annotated[str | None, option("LIST", "The classes held out as open-set.")]
-Epochs = Annotated[int | None, option("N", "Replaces the preset's.")]
-Backbone = Annotated[str | None, option("NAME", "Any timm model. Replaces the preset's.")]
-Pretrained = Annotated[bool | None, typer.Option(help="Start from timm's pretrained weights.")]
-Settings = Annotated[
-    list[str] | None, option("KEY=VALUE", "encofa.gamma_cl=0.9 or training.lr=1e-3. Repeatable.", "--set")
-]
-Plugins = Annotated[
-    list[Path] | None, option("FILE", "A Python file that registers methods. Repeatable.", "--plugin")
-]
-Reference = Annotated[
-    str | None, option("METHOD", "What p-values compare with. Default: a plug-in, else encofa.")
-]
-Jobs = Annotated[int | None, option("N", "Runs at a time. Default: one for each GPU or core.")]
-Device = Annotated[str, option("NAME", "auto, cpu, cuda or cuda:N.")]
 
 
 @contextmanager
@@ -71,60 +52,54 @@ def plain_console() -> Console:
 
 
 @app.command()
+@taking(noise_options, training_options, data_options)
 def bench(
     dataset: Dataset,
-    data: Data = None,
-    preset: Preset = None,
-    methods: Methods = None,
-    alpha: Alpha = api.ALPHAS,
-    beta: Beta = api.BETAS,
     seeds: Seeds = api.SEEDS,
-    noise: Noise = "instance",
-    open_classes: OpenClasses = None,
-    epochs: Epochs = None,
-    backbone: Backbone = None,
-    pretrained: Pretrained = None,
-    settings: Settings = None,
-    plugins: Plugins = None,
     reference: Reference = None,
-    jobs: Jobs = None,
-    device: Device = "auto",
     wandb: Annotated[str | None, option("PROJECT", "Log to W&B: online if logged in, else offline.")] = None,
     out: Annotated[Path | None, option("DIR", "Default: runs/DATASET-PRESET.")] = None,
+    **shared: Any,
 ) -> None:
-    """Train methods × α × β × seeds and print the tables."""
-    arguments = dict(locals())
+    """Train methods × α × β × seeds and print the tables.
+
+    By default α is 0.2,0.4 and β 0.25,0.5,0.75. Your own data and the sets with real noise keep their labels.
+    """
     with one_message():
-        runs = api.bench(**arguments)
+        runs = api.bench(dataset, seeds=seeds, reference=reference, wandb=wandb, out=out, **shared)
     raise typer.Exit(int((runs["status"] != "ok").any()))
 
 
 @app.command()
+@taking(noise_options, data_options)
+def export(
+    dataset: Dataset,
+    seed: Annotated[int, option("N", "The run's seed.")] = 0,
+    out: Annotated[Path | None, option("FILE", "Default: standard output.")] = None,
+    **shared: Any,
+) -> None:
+    """Write one noisy split as CSV, for other code. By default α is 0.4 and β 0.25."""
+    from .results.files import csv_text
+
+    with one_message():
+        split = api.export(dataset, seed=seed, out=out, **shared)
+    if out is None:
+        typer.echo(csv_text(split), nl=False)
+
+
+@app.command()
+@taking(noise_options, training_options, data_options)
 def tune(
     dataset: Dataset,
     trials: Annotated[int, option("N", "For each method. The first is its present settings.")] = api.TRIALS,
     score: Annotated[str, option("NAME", "val_acc (noisy labels) or dev_acc (before noise).")] = "val_acc",
-    data: Data = None,
-    preset: Preset = None,
-    methods: Methods = None,
-    alpha: Alpha = api.TUNING_ALPHA,
-    beta: Beta = api.TUNING_BETA,
     seeds: Seeds = api.TUNING_SEEDS,
-    noise: Noise = "instance",
-    open_classes: OpenClasses = None,
-    epochs: Epochs = None,
-    backbone: Backbone = None,
-    pretrained: Pretrained = None,
-    settings: Settings = None,
-    plugins: Plugins = None,
-    jobs: Jobs = None,
-    device: Device = "auto",
     out: Annotated[Path | None, option("DIR", "Default: runs/DATASET-PRESET-tuning.")] = None,
+    **shared: Any,
 ) -> None:
-    """Search the methods' settings on the validation set and write a preset."""
-    arguments = dict(locals())
+    """Search the methods' settings on the validation set and write a preset. By default α is 0.4, β 0.25."""
     with one_message():
-        results = api.tune(**arguments)
+        results = api.tune(dataset, trials=trials, score=score, seeds=seeds, out=out, **shared)
     listing = Table("Method", "Trial", score, "Settings", box=None, pad_edge=False)
     for method, trial, value, is_best, values in results.itertuples(index=False):
         outcome = f"{value:.2f}{' best' * is_best}" if value >= 0 else "failed"

@@ -15,18 +15,22 @@ from sklearn.mixture import GaussianMixture
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from mixnoise.datasets import load
+from mixnoise.datasets import Rows, load
 from mixnoise.methods import Batch, Method
 from mixnoise.methods.settings import warmups_of
 from mixnoise.noise import NoisyLabels
 
 from . import options
 from .presets import load_preset
+from .training.corruption import make_task
 from .training.recipe import Recipe
-from .training.task import NoisyTask, make_task
+from .training.stores import Resident
+from .training.streams import borrowed_process
+from .training.task import NoisyTask
 from .training.trainer import Trainer
 
 SEED = 100
+META = torch.device("meta")
 # With seven classes, chance is 14%.
 LEARNT = 50
 
@@ -54,9 +58,7 @@ class Subject:
 
 
 def _digits(alpha: float = 0.4, open_classes: str = "789") -> NoisyTask:
-    return make_task(
-        load("digits", side=8, open_classes=open_classes), noise="instance", alpha=alpha, beta=0.25, seed=SEED
-    )
+    return make_task(load("digits", side=8, open_classes=open_classes), alpha=alpha, beta=0.25, seed=SEED)
 
 
 def _require(condition: bool, problem: str) -> None:
@@ -96,10 +98,10 @@ def resumes_exactly(subject: Subject) -> None:
 
 def ignores_the_truth(subject: Subject) -> None:
     task = _digits()
-    labels = task.dataset.labels.copy()
+    labels = task.dataset.true_labels.copy()
     labels[task.split.test] = (labels[task.split.test] + 1) % len(task.dataset.classes)
     train = replace(task.train, true_labels=np.roll(task.train.true_labels, 1))
-    misled = replace(task, dataset=replace(task.dataset, labels=labels), train=train)
+    misled = replace(task, dataset=replace(task.dataset, labels=labels, true_labels=labels), train=train)
     _require_same(
         subject.trained(task), subject.trained(misled), "Test or true labels change the weights or the epoch."
     )
@@ -139,6 +141,7 @@ def _step_on_meta(trainer: Trainer) -> None:
     def first_step(batch: Batch) -> None:
         for holder in (samples, batch.views, batch):
             vars(holder).update(tree_map_only(torch.Tensor, lambda tensor: tensor.to("meta"), vars(holder)))
+        samples.store = Resident(Rows(trainer.task.dataset.images, trainer.task.train_rows), META)
         # The fused optimisers have no meta kernels.
         method.optimisers = method.to("meta").make_optimisers(torch.optim.Adam)
         try:
@@ -226,10 +229,9 @@ CHECKS["survives no sample judged clean"] = _survives_a_mixture(np.argmax)
 
 def problem_in(check: str, subject: Subject) -> str | None:
     """Why `subject` fails the check, if it does."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
     try:
-        CHECKS[check](subject)
+        with borrowed_process():
+            CHECKS[check](subject)
     except Exception as error:
         own = [
             f" ({frame.f_code.co_filename}, line {line})"
@@ -238,6 +240,4 @@ def problem_in(check: str, subject: Subject) -> str | None:
         ]
         kind = "" if isinstance(error, AssertionError) else f"{type(error).__name__}: "
         return f"{kind}{error}{''.join(own[-1:])}"
-    finally:
-        torch.set_num_threads(threads)
     return None

@@ -31,12 +31,14 @@ def run_tuning(request: Request, out: Path | None, *, trials: int, score: str, q
         raise ValueError(f"--trials must be at least 1, not {trials}.")
     if find_spec("optuna") is None:
         raise ValueError("tune needs Optuna, which the 'tune' extra installs: pip install optuna")
-    if min(request.seeds) < FIRST_DEVELOPMENT_SEED:
+    if min(request.tasks.seeds) < FIRST_DEVELOPMENT_SEED:
         raise ValueError(
             f"--seeds: tune on seeds from {FIRST_DEVELOPMENT_SEED} up. The lower ones are for reporting."
         )
     start = plan(request)
-    out = out or Path("runs", f"{request.dataset}-{start[0].identity['preset']}-tuning")
+    if score == "dev_acc" and not all((run.task().val_truth >= 0).any() for run in start):
+        raise ValueError("--score dev_acc needs true labels for the validation set. Use val_acc.")
+    out = out or Path("runs", f"{start[0].dataset.name}-{start[0].identity['preset']}-tuning")
     preset = out / "tuned.toml"
     if preset.resolve() == Path(request.preset).expanduser().resolve():
         raise ValueError(

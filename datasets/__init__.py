@@ -1,7 +1,8 @@
 """Files in, decoded and split arrays out."""
 
-from .catalogue import CATALOGUE, describe, load
-from .dataset import Dataset
+from .catalogue import CATALOGUE
+from .dataset import Dataset, Rows
+from .loading import Source, load
 from .splits import Split, split
 
-__all__ = ["CATALOGUE", "Dataset", "Split", "describe", "load", "split"]
+__all__ = ["CATALOGUE", "Dataset", "Rows", "Source", "Split", "load", "split"]

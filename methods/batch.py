@@ -21,10 +21,15 @@ class Views(Protocol):
     def strong(self, images: Tensor, change: Callable[[Tensor], Tensor]) -> Tensor: ...
 
 
+class Store(Protocol):
+    def take(self, rows: Tensor, host_rows: NDArray[np.int64]) -> Tensor:
+        """These samples on the device. The rows come in both forms, so that neither side waits."""
+
+
 @dataclass(frozen=True)
 class Batch:
     images: Tensor
-    """uint8, B × H × W × C."""
+    """uint8, B × H × W × C; or float32 feature vectors, B × D."""
     labels: Tensor
     indices: Tensor
     """Positions in the training set, the same in every epoch: the key to per-sample state."""
@@ -40,7 +45,10 @@ class Batch:
         return self.views.weak(self.images[rows])
 
     def strong(self, change: Callable[[Tensor], Tensor]) -> Tensor:
-        """A new weak view, then `change`, which takes and returns B × C × H × W pixels in [0, 1]."""
+        """A new weak view, then `change`, which takes and returns B × C × H × W pixels in [0, 1].
+
+        Feature vectors get dropout in place of `change`.
+        """
         return self.views.strong(self.images, change)
 
     def plain(self) -> Tensor:
@@ -49,12 +57,12 @@ class Batch:
 
 
 class Samples:
-    """A set of labelled images that lives on the device."""
+    """A set of labelled images, served on the device."""
 
     def __init__(
-        self, images: Tensor, labels: Tensor, *, views: Views, batch_size: int, rng: np.random.Generator
+        self, store: Store, labels: Tensor, *, views: Views, batch_size: int, rng: np.random.Generator
     ) -> None:
-        self._images, self._labels = images, labels
+        self.store, self._labels = store, labels
         self._views, self._batch_size, self._rng = views, batch_size, rng
 
     def __len__(self) -> int:
@@ -96,6 +104,6 @@ class Samples:
             # BatchNorm cannot train on one sample, so a lone one comes twice.
             order = self._rng.permutation(order) if len(order) > 1 else order.repeat(2)
         count = max(1, min(-(-len(order) // (batch_size or self._batch_size)), len(order) // 2))
-        on_device = torch.from_numpy(order).to(self._images.device, non_blocking=True).tensor_split(count)
+        on_device = torch.from_numpy(order).to(self._labels.device, non_blocking=True).tensor_split(count)
         for rows, host_rows in zip(on_device, np.array_split(order, count), strict=True):
-            yield Batch(self._images.index_select(0, rows), self._labels[rows], rows, host_rows, self._views)
+            yield Batch(self.store.take(rows, host_rows), self._labels[rows], rows, host_rows, self._views)

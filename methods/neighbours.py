@@ -8,15 +8,21 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 from torch import Tensor
 
-SIMILARITIES_AT_ONCE = 2**24
+SIMILARITIES_AT_ONCE = 2**22
+# Keeps the search linear in the number of samples. No data set of ENCOFA's paper reaches it.
+MOST_REFERENCES = 2**14
 
 
 def kth_neighbour_distance(features: Tensor, is_reference: Tensor, k: int) -> Tensor:
     """Each sample's distance to its k-th nearest reference sample other than itself, after L2 normalisation.
 
     `k` is cut to the references there are. With fewer than two of them, every distance is 0.
+    Of more than `MOST_REFERENCES`, an even sample serves, and `k` shrinks in proportion.
     """
     unit = F.normalize(features)
+    if (share := MOST_REFERENCES / max(1, int(is_reference.sum()))) < 1:
+        quota = (is_reference.cumsum(0).double() * share).long()
+        is_reference, k = quota.diff(prepend=quota.new_zeros(1)) > 0, max(1, round(k * share))
     references = unit[is_reference]
     k = min(k, len(references) - 1)
     if k < 1:

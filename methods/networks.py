@@ -1,6 +1,6 @@
 """The classifier that all methods share: an encoder and a linear head."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,23 +11,22 @@ from torch import Tensor, nn
 from torch.func import functional_call
 from torch.nn.modules.batchnorm import _BatchNorm
 
-SMALL_CNN = "small-cnn"
-
 
 @dataclass(frozen=True)
 class Backbone:
-    """`small-cnn`, or any timm model by name."""
+    """`small-cnn`, `mlp` for feature vectors, or any timm model by name."""
 
     name: str
     pretrained: bool = False
     options: dict[str, Any] = field(default_factory=dict)
 
-    def build(self, *, channels: int, side: int) -> nn.Module:
-        """An encoder from images to pooled features."""
-        if self.name == SMALL_CNN:
+    def build(self, shape: tuple[int, ...]) -> nn.Module:
+        """An encoder from inputs of that shape, channels first, to pooled features."""
+        channels, side = shape[0], shape[-1]
+        if self.name in OWN_ENCODERS:
             if self.pretrained:
-                raise ValueError(f"{SMALL_CNN} has no pretrained weights.")
-            return _small_cnn(channels, **self.options)
+                raise ValueError(f"{self.name} has no pretrained weights.")
+            return OWN_ENCODERS[self.name](channels, **self.options)
         import timm
 
         defaults = timm.get_pretrained_cfg(self.name)
@@ -48,18 +47,29 @@ def _small_cnn(
     return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten())
 
 
+def _mlp(inputs: int, widths: Sequence[int] = (256, 128)) -> nn.Module:
+    layers: list[nn.Module] = []
+    for width in widths:
+        layers += [nn.Linear(inputs, width, bias=False), nn.BatchNorm1d(width), nn.ReLU(inplace=True)]
+        inputs = width
+    return nn.Sequential(*layers)
+
+
+OWN_ENCODERS: dict[str, Callable[..., nn.Module]] = {"small-cnn": _small_cnn, "mlp": _mlp}
+
+
 class Network(nn.Module):
     """Only the encoder runs in bfloat16, so heads and losses are float32 with no care from a method."""
 
     def __init__(
-        self, backbone: Backbone, *, channels: int, side: int, num_classes: int, bfloat16: bool = False
+        self, backbone: Backbone, *, shape: tuple[int, ...], num_classes: int, bfloat16: bool = False
     ) -> None:
         super().__init__()
         self.autocasts = bfloat16
-        self.encoder = backbone.build(channels=channels, side=side)
+        self.encoder = backbone.build(shape)
         # timm's num_features is not the pooled width for every family, so ask the encoder itself.
         with torch.no_grad():
-            self.width: int = self.encoder.eval()(torch.zeros(1, channels, side, side)).shape[1]
+            self.width: int = self.encoder.eval()(torch.zeros(1, *shape)).shape[1]
         self.encoder.train()
         self.head: nn.Module = nn.Linear(self.width, num_classes)
 

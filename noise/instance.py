@@ -1,68 +1,65 @@
 """Instance-dependent mixed noise: Xia et al. (NeurIPS 2020), as ENCOFA's NoisyKather5k uses it."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
-from scipy.special import softmax
-from scipy.stats import truncnorm
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import ndtr, ndtri, softmax
 
-from .mixed import NoisyLabels, check_rates, mix
+from .checks import check_labels, check_rates
+from .mixed import NoisyLabels, mix, unchanged
+from .pixels import Images, channel_moments, flat_chunks
+from .transition import draw_rows
 
 RATE_DEVIATION = 0.1
 
 
 def instance_dependent(
-    images: NDArray[Any],
-    labels: NDArray[np.int64],
+    images: Images,
+    labels: ArrayLike,
     *,
     alpha: float,
     beta: float = 0.0,
     pool_size: int = 0,
     rng: np.random.Generator,
+    num_classes: int | None = None,
     reference: slice = slice(None),
+    raw: bool = False,
+    shared_w: bool = False,
 ) -> NoisyLabels:
     """Instance-dependent noise on a share alpha of the samples, of which a share beta is open-set.
 
-    A wrong label is drawn from a random projection of the image, one projection per true class.
-    `images` has channels last and is standardised with the statistics of `images[reference]`: on raw
-    pixels the mean colour would send nearly all of a class's flips to one target.
+    A wrong label is drawn from a random projection of the image: one for each true class, or with `shared_w`
+    one for all. `images` has channels last. Unless `raw`, it is standardised with the statistics of
+    `images[reference]`: on raw pixels the mean colour sends most of a class's flips to one target.
 
     Pass training and validation samples in one call, so that they share the projections and no pool image.
     """
     check_rates(alpha, beta)
-    labels = np.asarray(labels)
-    if labels.ndim != 1 or labels.dtype.kind not in "iu" or len(np.unique(labels)) < 2 or labels.min() < 0:
-        raise ValueError("labels must be a list of integers from 0 up, with at least two classes.")
-    if len(images) != len(labels):
-        raise ValueError(f"There are {len(images)} images but {len(labels)} labels.")
-    labels = labels.astype(np.int64)
+    labels, num_classes = check_labels(labels, num_classes)
+    if len(images.shape) < 2 or images.shape[0] != len(labels):
+        raise ValueError(f"images has the shape {images.shape}, but there are {len(labels)} labels.")
     if alpha == 0:
-        return mix(labels, labels, beta=0, pool_size=0, rng=rng)
+        return unchanged(labels)
 
-    num_classes = labels.max() + 1
-    # A grey image without a channel axis has one channel; a feature vector has one per feature.
-    pixels = images[..., None] if images.ndim == 3 else images
-    axes = tuple(range(pixels.ndim - 1))
-    mean, deviation = pixels[reference].mean(axes), pixels[reference].std(axes)
-    if not np.isfinite(pixels.sum()):
-        raise ValueError("images holds NaN or infinite values.")
-    rates = flip_rates(alpha, len(labels), rng)
-    thresholds = rng.random(len(labels))
-    drawn = labels.copy()
+    size = int(np.prod(images.shape[1:]))
+    moments = np.array([[0.0], [1.0]]) if raw else channel_moments(images, np.arange(len(labels))[reference])
+    mean, deviation = np.tile(moments, size // moments.shape[1])
+    rates, thresholds = flip_rates(alpha, len(labels), rng), rng.random(len(labels))
+    drawn, projection = labels.copy(), None
     for label in np.unique(labels):
-        rows = np.flatnonzero(labels == label)
-        inputs = ((pixels[rows] - mean) / np.where(deviation > 0, deviation, 1)).reshape(len(rows), -1)
-        projection = rng.standard_normal((inputs.shape[1], num_classes))
-        cumulative = transition_rows(inputs, label, rates[rows], projection).cumsum(1)
-        drawn[rows] = (cumulative / cumulative[:, -1:] > thresholds[rows, None]).argmax(1)
+        if projection is None or not shared_w:
+            projection = rng.standard_normal((size, num_classes))
+        for rows, pixels in flat_chunks(images, np.flatnonzero(labels == label)):
+            chances = transition_rows((pixels - mean) / deviation, label, rates[rows], projection)
+            if not np.isfinite(chances).all():
+                raise ValueError("images holds NaN or infinite values.")
+            drawn[rows] = draw_rows(chances, thresholds[rows])
     return mix(labels, drawn, beta=beta, pool_size=pool_size, rng=rng)
 
 
 def flip_rates(alpha: float, size: int, rng: np.random.Generator) -> NDArray[np.float64]:
     """Each sample's chance of being corrupted: normal about `alpha`, truncated to [0, 1]."""
-    low, high = -alpha / RATE_DEVIATION, (1 - alpha) / RATE_DEVIATION
-    return np.asarray(truncnorm.ppf(rng.random(size), low, high, loc=alpha, scale=RATE_DEVIATION))
+    low, high = ndtr((np.array([0, 1]) - alpha) / RATE_DEVIATION)
+    return np.asarray(alpha + RATE_DEVIATION * ndtri(low + (high - low) * rng.random(size))).clip(0, 1)
 
 
 def transition_rows(

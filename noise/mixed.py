@@ -1,13 +1,18 @@
 """What every generator returns, and the mixing of closed-set with open-set noise."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+
+from .checks import check_probabilities
+
+OPEN_SET, UNCHECKED = -1, -2
 
 
 class NoiseType(IntEnum):
+    UNKNOWN = -1
     CLEAN = 0
     CLOSED = 1
     OPEN = 2
@@ -20,7 +25,7 @@ class NoisyLabels:
     labels: NDArray[np.int64]
     """As observed."""
     true_labels: NDArray[np.int64]
-    """-1 for an open-set sample."""
+    """-1 for an open-set sample. Under real noise, -2 where the truth is unknown."""
     pool_rows: NDArray[np.int64]
     """The pool image that replaces the sample's own, or -1."""
 
@@ -30,30 +35,31 @@ class NoisyLabels:
     @property
     def types(self) -> NDArray[np.int64]:
         """A `NoiseType` per sample, derived from the outcome."""
-        wrong = np.where(self.true_labels < 0, NoiseType.OPEN, NoiseType.CLOSED)
-        return np.where(self.labels == self.true_labels, NoiseType.CLEAN, wrong)
+        truth = self.true_labels
+        cases = [truth == UNCHECKED, truth == OPEN_SET, truth == self.labels]
+        return np.select(cases, [NoiseType.UNKNOWN, NoiseType.OPEN, NoiseType.CLEAN], NoiseType.CLOSED)
 
     @property
-    def realised_alpha(self) -> float:
-        return float(np.mean(self.types != NoiseType.CLEAN))
+    def realised_alpha(self) -> float | None:
+        """The noisy share of the samples whose truth is known, or None if there are none."""
+        known = self.types[self.types != NoiseType.UNKNOWN]
+        return float(np.mean(known != NoiseType.CLEAN)) if len(known) else None
 
     @property
     def realised_beta(self) -> float | None:
         """The open-set share of the noisy samples, or None if there are none."""
-        noisy = self.types[self.types != NoiseType.CLEAN]
+        noisy = self.types[self.types > NoiseType.CLEAN]
         return float(np.mean(noisy == NoiseType.OPEN)) if len(noisy) else None
 
     def confusion(self, num_classes: int) -> NDArray[np.int64]:
         """Counts by true class (open-set last) and observed label."""
-        counts = np.zeros((num_classes + 1, num_classes), dtype=np.int64)
-        np.add.at(counts, (self.true_labels, self.labels), 1)
+        counts, known = np.zeros((num_classes + 1, num_classes), np.int64), self.true_labels != UNCHECKED
+        np.add.at(counts, (self.true_labels[known], self.labels[known]), 1)
         return counts
 
 
-def check_rates(alpha: float, beta: float) -> None:
-    for name, rate in (("alpha", alpha), ("beta", beta)):
-        if not 0 <= rate <= 1:
-            raise ValueError(f"{name} is a share from 0 to 1, such as 0.4, not {rate:g}.")
+def unchanged(labels: NDArray[np.int64]) -> NoisyLabels:
+    return NoisyLabels(labels.copy(), labels.copy(), np.full(len(labels), -1))
 
 
 def mix(
@@ -64,16 +70,36 @@ def mix(
     pool_size: int,
     rng: np.random.Generator,
 ) -> NoisyLabels:
-    """Turn each wrong label in `drawn` into an open-set sample with probability `beta`.
+    """Turn each wrong label in `drawn` into an open-set sample with probability `beta`."""
+    return replaced(labels, drawn, (drawn != labels) & (rng.random(len(labels)) < beta), pool_size, rng)
 
-    Such a sample keeps its original label and takes a pool image that no other sample has.
-    """
-    is_open = (drawn != labels) & (rng.random(len(labels)) < beta)
+
+def replaced(
+    labels: NDArray[np.int64],
+    drawn: NDArray[np.int64],
+    is_open: NDArray[np.bool_],
+    pool_size: int,
+    rng: np.random.Generator,
+) -> NoisyLabels:
+    """An open-set sample keeps its original label and takes a pool image that no other sample has."""
     if is_open.sum() > pool_size:
         raise ValueError(
             f"This noise needs {is_open.sum()} open-set images, but the pool has {pool_size}. "
-            "Lower alpha or beta, or hold out more classes with --open-classes."
+            "Lower alpha or beta, hold out more classes with --open-classes, or add images with --open-data."
         )
     pool_rows = np.full(len(labels), -1)
     pool_rows[is_open] = rng.permutation(pool_size)[: is_open.sum()]
-    return NoisyLabels(np.where(is_open, labels, drawn), np.where(is_open, -1, labels), pool_rows)
+    return NoisyLabels(np.where(is_open, labels, drawn), np.where(is_open, OPEN_SET, labels), pool_rows)
+
+
+def look_alike(noisy: NoisyLabels, pool_probabilities: ArrayLike) -> NoisyLabels:
+    """Give each pool image the label of the known class that it most resembles, as a person would.
+
+    `pool_probabilities` has a row for each pool image, from a classifier of the known classes.
+    """
+    probabilities, is_open = check_probabilities(pool_probabilities), noisy.pool_rows >= 0
+    if len(probabilities) <= noisy.pool_rows.max():
+        raise ValueError(f"pool_probabilities has {len(probabilities)} rows, fewer than the pool has images.")
+    labels = noisy.labels.copy()
+    labels[is_open] = probabilities[noisy.pool_rows[is_open]].argmax(1)
+    return replace(noisy, labels=labels)

@@ -2,7 +2,7 @@
 
 import threading
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import asdict, replace
 from http.server import ThreadingHTTPServer
 from pathlib import Path
 from zlib import crc32
@@ -12,15 +12,17 @@ import torch
 from PIL import Image
 
 from mixnoise.benchmark import options
+from mixnoise.benchmark.api import GRID
 from mixnoise.benchmark.grid.plan import plan
 from mixnoise.benchmark.grid.request import read_request
 from mixnoise.benchmark.presets import load_preset
 from mixnoise.benchmark.results import records
+from mixnoise.benchmark.training.corruption import make_task
+from mixnoise.benchmark.training.noises import Noise
 from mixnoise.benchmark.training.recipe import Recipe
-from mixnoise.benchmark.training.task import make_task
 from mixnoise.benchmark.training.trainer import Trainer
 from mixnoise.datasets import load
-from mixnoise.datasets.catalogue import KATHER_CLASSES
+from mixnoise.datasets.public import kather
 from mixnoise.methods import lookup
 
 ROOT = Path(__file__).parents[1]
@@ -37,7 +39,14 @@ ONE_CELL = {"alpha": 0.4, "beta": 0.25, "epochs": 2, "device": "cpu", "quiet": T
 
 
 def planned(dataset="digits", **changes):
-    request = {"preset": "demo", "methods": "ce,encofa", "alpha": 0.4, "beta": 0.25, "seeds": 0}
+    request = {
+        "preset": "demo",
+        "methods": "ce,encofa",
+        "alpha": 0.4,
+        "beta": 0.25,
+        "seeds": 0,
+        "usual": GRID,
+    }
     return plan(read_request(dataset, **request | changes))
 
 
@@ -46,7 +55,7 @@ def demo_recipe(**changes):
 
 
 def digits_task(alpha=0.4, beta=0.25, seed=100, side=8):
-    return make_task(load("digits", side=side), noise="instance", alpha=alpha, beta=beta, seed=seed)
+    return make_task(load("digits", side=side), alpha=alpha, beta=beta, seed=seed)
 
 
 def trainer(method, *, settings=None, task=None, seed=100, device="cpu", **recipe):
@@ -70,7 +79,7 @@ def assert_same_state(a, b):
 def write_tiles(root, suffix=".tif", per_class=12):
     """Random tiles in Kather's folders; the same pixels on every call."""
     rng = np.random.default_rng(0)
-    for class_name in KATHER_CLASSES:
+    for class_name in kather.CLASSES:
         (root / class_name).mkdir(parents=True)
         for number in range(per_class):
             tile = Image.fromarray(rng.integers(0, 256, (20, 20, 3), dtype=np.uint8))
@@ -88,8 +97,16 @@ def write_record(out, method, seed, score, *, alpha=0.4, beta=0.25, scores=None,
         "preset": "cpu",
         "preset_overrides": "",
         "noise": "instance",
-        "training": {"backbone": "small-cnn", "pretrained": False, "image_size": 48, "epochs": 40},
-        "data": {"is_reference": True, "images": 5000, "open_classes": ["05_DEBRIS"]},
+        "noise_settings": asdict(Noise()),
+        "training": asdict(Recipe(backbone="small-cnn", image_size=48, epochs=40)),
+        "data": {
+            "is_reference": True,
+            "is_own": False,
+            "images": 5000,
+            "classes": ["01_TUMOR", "02_STROMA"],
+            "open_classes": ["05_DEBRIS"],
+            "notes": [],
+        },
         "shared_code": "shared0",
         "version": "version0",
         "method": method,

@@ -28,7 +28,7 @@ def test_from_an_empty_file_to_a_table(tmp_path, monkeypatch):
 
 def test_the_example_preset(tmp_path):
     (tmp_path / "mine.toml").write_text(example("running", "toml"))
-    (row,) = resolve_rows(load_preset(tmp_path / "mine.toml"), "kather", ["encofa-no-ensc"], {})
+    (row,) = resolve_rows(load_preset(tmp_path / "mine.toml"), ["encofa-no-ensc"], {})
     assert (row.settings.warmup, row.settings.lambda_ensc) == (3, 0)
 
 

@@ -6,21 +6,24 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from mixnoise.datasets import Dataset, describe, load
-from mixnoise.noise import GENERATORS, check_rates
+import torch
+
+from mixnoise.datasets import Dataset, Source
+from mixnoise.datasets.dataset import TEST, TRAIN
 
 from .. import options
 from ..presets import load_preset, merged
-from ..results.records import FORMAT, Record
-from ..training.recipe import Recipe
-from ..training.task import NoisyTask, make_task
+from ..results.records import FORMAT, Record, place_of
+from ..training.corruption import make_task
+from ..training.frozen import embedded
+from ..training.noises import REAL, Noise
+from ..training.recipe import MLP, Recipe
+from ..training.task import NoisyTask
 from ..training.trainer import build_network
 from .fingerprint import fingerprint, shared_code_fingerprint
 from .request import Request
 from .rows import Row, differences, resolve_rows
 
-# The paper's hardest cell, and that of all its ablations.
-FIRST_CELL = (0.4, 0.25)
 # A rate meant for training from scratch would wipe out pretrained weights.
 FINE_TUNING_LR = 1e-4
 FIRST_DEVELOPMENT_SEED = 100
@@ -31,9 +34,9 @@ class Run:
     row: Row
     dataset: Dataset
     recipe: Recipe
-    noise: str
-    alpha: float
-    beta: float
+    noise: Noise
+    alpha: float | None
+    beta: float | None
     seed: int
     identity: Record
     """The part of the record that is known before training."""
@@ -50,50 +53,35 @@ class Run:
         return make_task(self.dataset, noise=self.noise, alpha=self.alpha, beta=self.beta, seed=self.seed)
 
     def __str__(self) -> str:
-        return f"{self.row.name} α={self.alpha:g} β={self.beta:g} seed {self.seed}"
+        return f"{self.row.name} {place_of(self.identity)}"
 
 
 def plan(request: Request) -> list[Run]:
     """The runs in the order of training: one whole column of the table after another."""
-    dataset, noise, seeds, changes = request.dataset, request.noise, request.seeds, request.changes
-    if noise not in GENERATORS:
-        raise ValueError(f"--noise: unknown noise '{noise}'. Choose from {', '.join(GENERATORS)}.")
-    preset = load_preset(request.preset)
-    rows = resolve_rows(
-        preset, dataset, request.methods, {k: v for k, v in changes.items() if k != "training"}
-    )
-    if (size := len(rows) * len(request.alphas) * len(request.betas) * len(seeds)) > options.MOST_RUNS:
+    source, seeds, changes = request.tasks.source, request.tasks.seeds, request.changes
+    preset = load_preset(request.preset, source.family, source.about.flips)
+    rows = resolve_rows(preset, request.methods, {k: v for k, v in changes.items() if k != "training"})
+    preset_recipe = options.checked(Recipe, preset.training, owner="training")
+    recipe = _recipe(preset.training, changes["training"], source.has_vectors)
+    dataset = source.load(recipe.image_size)
+    noise, cells = request.tasks.resolve(dataset)
+    if (size := len(rows) * len(cells) * len(seeds)) > options.MOST_RUNS:
         raise ValueError(f"This grid has {size:,} runs; the limit is {options.MOST_RUNS:,}.")
-    cells = _cells(request.alphas, request.betas)
     for row in rows:
-        if (
-            request.methods
-            and row.name in request.methods
-            and row.cells
-            and not row.cells.keys() & set(cells)
-        ):
+        row.check(num_classes=len(dataset.classes), epochs=recipe.epochs)
+        if row.name in (request.methods or ()) and row.cells and not row.cells.keys() & set(cells):
             raise ValueError(
                 f"{row.name} exists only where (α, β) is one of {', '.join(map(str, row.cells))}."
             )
-    preset_recipe = options.checked(Recipe, preset.training, owner="training")
-    recipe = _recipe(preset.training, changes["training"], describe(dataset).mirror_safe)
-
-    images = load(dataset, side=recipe.image_size, path=request.data, open_classes=request.open_classes)
-    for row in rows:
-        row.check(num_classes=len(images.classes), epochs=recipe.epochs)
+    dataset, weights = _with_backbone(dataset, recipe, request.devices[0])
     setup = {
-        "dataset": dataset,
+        "dataset": dataset.name,
         "preset": Path(request.preset).stem,
-        "noise": noise,
+        "noise": noise.name,
+        "noise_settings": asdict(noise),
         "training": asdict(recipe),
-        "weights": _weights_fingerprint(recipe, images),
-        "data": {
-            "fingerprint": images.fingerprint,
-            "is_reference": images.is_reference,
-            "images": len(images.labels),
-            "classes": images.classes,
-            "open_classes": images.open_classes,
-        },
+        "weights": weights,
+        "data": _about_data(source, dataset, noise),
     }
     common = {"format": FORMAT, "setup": fingerprint(setup), **setup}
     common |= {
@@ -122,38 +110,60 @@ def plan(request: Request) -> list[Run]:
                 "method_code": row.code,
                 "settings": asdict(settings),
             }
-            runs.append(Run(row, images, recipe, noise, alpha, beta, seed, identity))
+            runs.append(Run(row, dataset, recipe, noise, alpha, beta, seed, identity))
     return runs
 
 
-def _recipe(preset: dict[str, Any], changes: dict[str, Any], mirror_safe: bool) -> Recipe:
+def _recipe(preset: dict[str, Any], changes: dict[str, Any], has_vectors: bool) -> Recipe:
     recipe = options.checked(Recipe, merged(preset, changes), owner="training")
-    if not mirror_safe and "flips" not in changes:
-        recipe = replace(recipe, flips="none")
-    if recipe.pretrained and not preset.get("pretrained") and "lr" not in changes:
+    if has_vectors:
+        if changes.get("backbone", MLP) != MLP or (recipe.pretrained and "pretrained" in changes):
+            raise ValueError(f"Feature vectors are trained with the backbone '{MLP}', from scratch.")
+        return recipe.for_vectors()
+    if recipe.backbone == MLP:
+        raise ValueError(f"The backbone '{MLP}' is for feature vectors. For images, see --preset frozen.")
+    if recipe.frozen and not recipe.pretrained:
+        raise ValueError("training.frozen needs a pretrained backbone. See --preset frozen.")
+    if recipe.pretrained and not (recipe.frozen or preset.get("pretrained") or "lr" in changes):
         recipe = replace(recipe, lr=min(recipe.lr, FINE_TUNING_LR))
     return recipe
 
 
-def _cells(alphas: list[float], betas: list[float]) -> list[tuple[float, float]]:
-    for alpha, beta in product(alphas, betas):
-        check_rates(alpha, beta)
-    # Without noise, β means nothing: all such cells are one.
-    cells = dict.fromkeys((alpha, beta if alpha else 0.0) for alpha, beta in product(alphas, betas))
-    return sorted(cells, key=lambda cell: cell != FIRST_CELL)
+def _with_backbone(dataset: Dataset, recipe: Recipe, device: torch.device) -> tuple[Dataset, str | None]:
+    """The data as the trainer gets it, and the fingerprint of any weights that are loaded.
 
-
-def _weights_fingerprint(recipe: Recipe, dataset: Dataset) -> str | None:
-    """Build the network once, which tests its name and input size and fetches any pretrained weights."""
+    Building the network once tests its name and input size, and fetches those weights.
+    """
     try:
-        network = build_network(recipe, channels=dataset.images.shape[-1], num_classes=len(dataset.classes))
+        network = build_network(recipe, shape=dataset.images.shape[1:], num_classes=len(dataset.classes))
     except Exception as error:
         raise ValueError(
             f"Cannot build the backbone '{recipe.backbone}' for {recipe.image_size} px images"
             f"{' with pretrained weights' if recipe.pretrained else ''}: {error}"
         ) from error
-    loads_weights = recipe.pretrained or "checkpoint_path" in recipe.backbone_options
-    return fingerprint(network.encoder.state_dict()) if loads_weights else None
+    if not recipe.pretrained and "checkpoint_path" not in recipe.backbone_options:
+        return dataset, None
+    weights = fingerprint(network.encoder.state_dict())
+    return embedded(dataset, network, weights, recipe, device) if recipe.frozen else dataset, weights
+
+
+def _about_data(source: Source, dataset: Dataset, noise: Noise) -> Record:
+    notes, is_tested = list(dataset.notes), dataset.parts == (TEST if TEST in dataset.parts else TRAIN)
+    if noise.name != REAL and not dataset.is_checked.all():
+        notes.append("The noise is added to the labels as given, which count as true.")
+    elif not dataset.is_checked[is_tested].all():
+        notes.append("The test labels are as given, so they are noisy too.")
+    if (dataset.true_labels[is_tested & (dataset.labels >= 0)] < 0).any():
+        notes.append("Samples whose true label is not a known class are left out of the test set.")
+    return {
+        "fingerprint": dataset.fingerprint,
+        "is_reference": dataset.is_reference,
+        "is_own": source.is_own,
+        "images": len(dataset.labels),
+        "classes": dataset.classes,
+        "open_classes": dataset.open_classes,
+        "notes": notes,
+    }
 
 
 def check_tasks(runs: Sequence[Run]) -> None:
@@ -162,4 +172,4 @@ def check_tasks(runs: Sequence[Run]) -> None:
         try:
             run.task()
         except ValueError as error:
-            raise ValueError(f"α={run.alpha:g}, β={run.beta:g}, seed {run.seed}: {error}") from None
+            raise ValueError(f"{place_of(run.identity)}: {error}") from None

@@ -48,7 +48,8 @@ class GridProgress:
         if record["status"] == "ok":
             self._run_seconds += record["seconds"]
             self._run_work += run.work
-            outcome = f"dev_acc {record['scores']['dev_acc']:.1f} in {duration(record['seconds'])}"
+            name = "val_acc" if record["scores"]["dev_acc"] is None else "dev_acc"
+            outcome = f"{name} {record['scores'][name]:.1f} in {duration(record['seconds'])}"
         else:
             outcome = f"FAILED: {record['error']}"
         left = f"; {self._time_left()} left" if self._left and (self._timed_work or self._run_work) else ""

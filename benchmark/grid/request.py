@@ -7,40 +7,28 @@ from typing import Any
 
 import torch
 
-from mixnoise.datasets import describe
 from mixnoise.methods import load_plugin
 
 from .. import options
+from ..tasks.request import TaskRequest, read_task_request
 
 
 @dataclass(frozen=True)
 class Request:
-    dataset: str
-    data: str | Path | None
-    open_classes: list[str] | None
+    tasks: TaskRequest
     preset: str | Path
     methods: list[str] | None
     changes: dict[str, dict[str, Any]]
     """Settings by method, and the recipe's under `training`."""
-    noise: str
-    alphas: list[float]
-    betas: list[float]
-    seeds: list[int]
     devices: list[torch.device]
     jobs: int | None
 
 
 def read_request(
-    dataset: str,
+    dataset: str | Path,
     *,
-    alpha: Any,
-    beta: Any,
-    seeds: Any,
-    data: str | Path | None = None,
     preset: str | Path | None = None,
     methods: str | Iterable[str] | None = None,
-    noise: str = "instance",
-    open_classes: str | Iterable[str] | None = None,
     epochs: int | None = None,
     backbone: str | None = None,
     pretrained: bool | None = None,
@@ -48,25 +36,21 @@ def read_request(
     plugins: str | Path | Iterable[str | Path] | None = None,
     jobs: int | None = None,
     device: str = "auto",
+    **task_options: Any,
 ) -> Request:
-    default_preset, devices = describe(dataset).preset, find_devices(device)
+    tasks, devices = read_task_request(dataset, **task_options), find_devices(device)
     if jobs is not None and jobs < 1:
         raise ValueError(f"--jobs must be at least 1, not {jobs}.")
     load_plugins(plugins)
     changes = options.assignments(settings or ())
     shortcuts = {"epochs": epochs, "backbone": backbone, "pretrained": pretrained}
     changes["training"] = changes.get("training", {}) | {k: v for k, v in shortcuts.items() if v is not None}
+    by_device = "paper" if devices[0].type == "cuda" else "cpu"
     return Request(
-        dataset=dataset,
-        data=data,
-        open_classes=None if open_classes is None else options.words("--open-classes", open_classes),
-        preset=preset or default_preset or ("paper" if devices[0].type == "cuda" else "cpu"),
+        tasks=tasks,
+        preset=preset or tasks.source.about.preset or ("features" if tasks.source.has_vectors else by_device),
         methods=None if methods is None else options.words("--methods", methods),
         changes=changes,
-        noise=noise,
-        alphas=options.rates("--alpha", alpha),
-        betas=options.rates("--beta", beta),
-        seeds=options.seeds(seeds),
         devices=devices,
         jobs=jobs,
     )

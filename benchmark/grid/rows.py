@@ -19,7 +19,7 @@ class Row:
     title: str
     method: type[Method]
     settings: Any
-    cells: dict[tuple[float, float], Any]
+    cells: dict[tuple[float | None, float | None], Any]
     """Settings by (α, β), for a row that exists in these cells only."""
     overrides: str
     """The settings in which `--set` departs from the preset."""
@@ -40,19 +40,17 @@ class Row:
         except ValueError as error:
             raise ValueError(f"{self.name}: {error}") from error
 
-    def settings_at(self, alpha: float, beta: float) -> Any | None:
+    def settings_at(self, alpha: float | None, beta: float | None) -> Any | None:
         return self.cells.get((alpha, beta)) if self.cells else self.settings
 
 
-def resolve_rows(
-    preset: Preset, dataset: str, names: list[str] | None, changes: dict[str, dict[str, Any]]
-) -> list[Row]:
+def resolve_rows(preset: Preset, names: list[str] | None, changes: dict[str, dict[str, Any]]) -> list[Row]:
     """The rows called `names`, or by default every registered method and the preset's variants."""
     if clashes := sorted(preset.variants.keys() & registered().keys()):
         raise ValueError(f"The preset's variant '{clashes[0]}' has the name of a method.")
     for name in preset.settings:
         options.checked(lookup(name).Settings, preset.settings[name], owner=name)
-    variants = {name: v for name, v in preset.variants.items() if v.dataset in (None, dataset)}
+    variants = preset.variants
     known = [*registered(), *variants]
     if names is None or names == ["all"]:
         names = known

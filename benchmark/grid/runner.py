@@ -10,12 +10,12 @@ import pandas as pd
 from rich.console import Console
 
 from ..results import records
+from ..results.captions import counted, noise_text, recipe_text
 from ..results.comparison import label
 from ..results.files import written_atomically
-from ..results.layout import counted
 from ..results.records import Record
 from ..results.report import HEADLINE, Report, require_choice, write_views
-from ..results.tracking import Tracker, check_project
+from ..results.tracking import Tracker, check_project, public_name
 from .plan import Run, check_tasks, plan
 from .progress import GridProgress
 from .request import Request
@@ -42,6 +42,9 @@ class Grid:
         self._done = {r["key"]: r for r in stored if r["key"] in self._runs and r["status"] == "ok"}
         self.missing = [run for run in runs if run.key not in self._done]
         self._workers = assign_devices(request.devices, request.jobs, self.missing)
+        self._remarks = request.tasks.source.listing.remarks
+        if any(run.alpha and run.noise.needs_classifier for run in self.missing):
+            console.print("This noise needs a reference classifier for each seed. Each is trained once.")
         check_tasks(self.missing)
         try:
             (out / "records").mkdir(parents=True, exist_ok=True)
@@ -85,18 +88,20 @@ class Grid:
 
     def _announcement(self) -> str:
         run = next(iter(self._runs.values()))
-        recipe, dataset = run.recipe, run.dataset
+        about, dataset = run.identity, run.dataset
         to_do = (
             f"{len(self.missing)} to train, {len(self._workers)} at a time"
             if self.missing
             else "nothing to train"
         )
-        return (
-            f"Preset {run.identity['preset']} on {'GPU' if self._device.type == 'cuda' else 'CPU'}: "
-            f"{recipe.backbone}, {recipe.image_size} px, {counted(recipe.epochs, 'epoch')}. "
-            f"{dataset.name}: {len(dataset.labels):,} images, {len(dataset.classes)} known classes.\n"
-            f"{counted(len(self._runs), 'run')}: {len(self._done)} already finished, {to_do}."
-        )
+        samples = f"vectors of {dataset.images.shape[1]} features" if dataset.images.ndim == 2 else "images"
+        lines = [
+            f"Preset {about['preset']} on {'GPU' if self._device.type == 'cuda' else 'CPU'}: "
+            f"{recipe_text(about['training'])}. {dataset.name}: {len(dataset.labels):,} {samples}, "
+            f"{len(dataset.classes)} known classes, {noise_text(about)}.",
+            f"{counted(len(self._runs), 'run')}: {len(self._done)} already finished, {to_do}.",
+        ]
+        return "\n".join([*lines, *self._remarks, *about["data"]["notes"]])
 
 
 def run_bench(
@@ -106,7 +111,7 @@ def run_bench(
         check_project(wandb)
     runs, console = plan(request), messages(quiet)
     about = runs[0].identity
-    out = out or Path("runs", f"{request.dataset}-{about['preset']}")
+    out = out or Path("runs", f"{about['dataset']}-{about['preset']}")
     if reference is not None:
         peers = [run.identity for run in runs] + [
             r for r in records.read_all(out) if r["setup"] == about["setup"]
@@ -120,7 +125,7 @@ def run_bench(
     with ExitStack() as stack:
         tracker = None
         if wandb is not None:
-            group = f"{about['dataset']}-{about['preset']}-{about['setup'][:6]}"
+            group = f"{public_name(about)}-{about['preset']}-{about['setup'][:6]}"
             tracker = stack.enter_context(closing(Tracker(wandb, out, group)))
         for record in stack.enter_context(closing(grid.records())):
             done[record["key"]] = record
@@ -139,7 +144,8 @@ def run_bench(
         console.print(f"\nRecords, runs.csv and tables.md, .csv and .tex are in {out}")
         if tracker:
             tables = {"table": Report(ours).frame(), "table_val": Report(ours, HEADLINE, "val").frame()}
-            tracker.log_tables(tables | {"runs": frame.drop(columns="error")})
+            tables["runs"] = frame.drop(columns="error")
+            tracker.log_tables({name: t.assign(dataset=public_name(about)) for name, t in tables.items()})
             console.print(tracker.finish())
     if failed := (frame["status"] != "ok").sum():
         console.print(

@@ -1,12 +1,15 @@
 """Presets: TOML files that fix the shared training recipe and the methods' settings."""
 
 import tomllib
+from collections.abc import Iterator
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 FOLDER = Path(__file__).parent
+FLIPS = ("none", "horizontal", "dihedral")
 
 
 class Cell(BaseModel, extra="forbid"):
@@ -20,7 +23,6 @@ class Variant(BaseModel, extra="forbid"):
 
     method: str
     settings: dict[str, Any] = {}
-    dataset: str | None = None
     cells: list[Cell] = []
     """If given, the row exists in these cells only."""
 
@@ -36,19 +38,24 @@ def built_in() -> list[str]:
     return sorted(file.stem for file in FOLDER.glob("*.toml"))
 
 
-def load_preset(name: str | Path) -> Preset:
-    """A built-in preset or a file, merged over the preset that it `extends`."""
+def load_preset(name: str | Path, family: str = "", flips: str = FLIPS[-1]) -> Preset:
+    """A built-in preset or a file, merged over the preset that it `extends`.
+
+    Each layer's `[datasets.FAMILY]` applies to that layer. Built-in ones flip no more than `flips`.
+    """
     try:
-        return Preset.model_validate(_layers(str(name), Path(), ()))
+        return Preset.model_validate(reduce(merged, _layers(str(name), Path(), (), family, flips)))
     except ValidationError as error:
         first = error.errors()[0]
         raise ValueError(
             f"Preset {name}: {'.'.join(map(str, first['loc']))}: {first['msg']}. "
-            f"The top level takes extends, {', '.join(Preset.model_fields)}."
+            f"The top level takes extends, datasets, {', '.join(Preset.model_fields)}."
         ) from None
 
 
-def _layers(name: str, relative_to: Path, children: tuple[Path, ...]) -> dict[str, Any]:
+def _layers(
+    name: str, relative_to: Path, children: tuple[Path, ...], family: str, flips: str
+) -> Iterator[dict[str, Any]]:
     file = (
         FOLDER / f"{name}.toml" if name in built_in() else relative_to / Path(name).expanduser()
     ).resolve()
@@ -62,9 +69,12 @@ def _layers(name: str, relative_to: Path, children: tuple[Path, ...]) -> dict[st
         layer = tomllib.loads(file.read_text(encoding="utf-8-sig"))
     except ValueError as error:
         raise ValueError(f"Preset {file} is not valid TOML: {error}") from None
-    if "extends" not in layer:
-        return layer
-    return merged(_layers(str(layer.pop("extends")), file.parent, (*children, file)), layer)
+    if "extends" in layer:
+        yield from _layers(str(layer.pop("extends")), file.parent, (*children, file), family, flips)
+    if name in built_in() and "flips" in layer["training"]:
+        layer["training"]["flips"] = min(layer["training"]["flips"], flips, key=FLIPS.index)
+    by_family = TypeAdapter(dict[str, dict[str, Any]]).validate_python(layer.pop("datasets", {}))
+    yield from (layer, by_family.get(family, {}))
 
 
 def merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

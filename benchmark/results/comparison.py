@@ -12,7 +12,7 @@ from .statistics import holm, paired, welch
 
 DEFAULT_REFERENCE = "encofa"
 COSTS = ("params", "peak_memory_gb", "seconds")
-Cell = tuple[float, float]
+Cell = tuple[float | None, float | None]
 
 
 @dataclass
@@ -90,6 +90,7 @@ class Comparison:
 
     def summary(self, metrics: list[str], select: str, test: str) -> list[dict[str, Any]]:
         shared = {name: self.about[name] for name in ("dataset", "preset", "noise")}
+        shared |= {name: self.about["noise_settings"][name] for name in ("imbalance", "look_alike")}
         costs = {row: {name: self.cost(row, name) for name in COSTS[:2]} for row in self.rows}
         return [
             shared

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from .captions import caption_of
 from .comparison import COSTS, Comparison, Entry
 
 MISSING = "–"
@@ -16,6 +17,7 @@ METRIC_NAMES = {
     "test_acc": "Test accuracy (%)",
     "test_balanced_acc": "Balanced test accuracy (%)",
     "test_auroc": "Macro test AUROC (%)",
+    "test_kappa": "Quadratic kappa on the test set (%)",
     "val_acc": "Accuracy on the noisy validation labels (%)",
     "dev_acc": "Accuracy on the validation set before noise (%)",
     "correction_acc": "Accuracy on the true labels of known-class training images (%)",
@@ -26,7 +28,6 @@ METRIC_NAMES = {
     "peak_memory_gb": "Peak memory (GB)",
     "seconds": "Time per run (s)",
 }
-EPOCH_RULES = {"last": "the last epoch", "val": "the epoch with the best accuracy on noisy validation labels"}
 TEST_NAMES = {"welch": "Welch test", "paired": "t-test paired by seed"}
 
 
@@ -46,10 +47,6 @@ class Table:
     label_columns: int = 1
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
-
-
 def metric_table(comparison: Comparison, metric: str, select: str, test: str) -> Table:
     """Table 2: methods by α and β, with their costs and p-values."""
     entries, rows, cells = comparison.entries(metric, select, test), list(comparison.rows), comparison.cells
@@ -64,7 +61,7 @@ def metric_table(comparison: Comparison, metric: str, select: str, test: str) ->
         ]
         for position, row in enumerate(rows)
     ]
-    caption = _caption(comparison, METRIC_NAMES.get(metric, f"{metric} (%)"), n, select)
+    caption = caption_of(comparison, METRIC_NAMES.get(metric, f"{metric} (%)"), n, select)
     tests = []
     if comparison.reference and any(entry.p is not None for entry in entries.values()):
         tests = [
@@ -84,7 +81,10 @@ def metric_table(comparison: Comparison, metric: str, select: str, test: str) ->
     devices = sorted({r["environment"]["device"].upper() for r in comparison.records if "environment" in r})
     if devices:
         caption += f" Memory: peak of all tensors, on {' and '.join(devices)}."
-    headings = [(f"α={alpha:g}", f"β={beta:g}" if alpha else "clean") for alpha, beta in cells]
+    headings = [
+        ("", "Real noise") if alpha is None else (f"α={alpha:g}", f"β={beta:g}" if alpha else "clean")
+        for alpha, beta in cells
+    ]
     return Table(
         caption,
         [("", "Method"), *headings, ("", "Params (M)"), ("", "Memory (GB)")],
@@ -103,7 +103,7 @@ def typing_table(comparison: Comparison, select: str) -> Table | None:
         blocks.append(
             [
                 [
-                    *(Text("" if position else f"{rate:g}") for rate in cell),
+                    *(Text("" if position else f"{rate:g}") for rate in cell if rate is not None),
                     Text(comparison.title(row)),
                     *scores,
                 ]
@@ -116,9 +116,13 @@ def typing_table(comparison: Comparison, select: str) -> Table | None:
     if all(len(block) == 1 for block in blocks):
         blocks = [[row for (row,) in blocks]]
     subject = "Noise-type accuracy and the detection of open-set and of all noisy training samples (%)"
-    headings = ["α", "β", "Method", *TYPING_METRICS.values()]
+    labels = ["Method"] if comparison.cells == [(None, None)] else ["α", "β", "Method"]
+    headings = [*labels, *TYPING_METRICS.values()]
     return Table(
-        _caption(comparison, subject, n, select), [("", h) for h in headings], blocks, label_columns=3
+        caption_of(comparison, subject, n, select),
+        [("", h) for h in headings],
+        blocks,
+        label_columns=len(labels),
     )
 
 
@@ -146,30 +150,3 @@ def _p_values(entry: Entry) -> Text:
         return Text(MISSING)
     plain, adjusted = ("<0.0001" if p < 1e-4 else f"{p:.4f}" for p in (entry.p, entry.p_holm))
     return Text(f"{plain} ({adjusted})")
-
-
-def _caption(comparison: Comparison, subject: str, n: int, select: str) -> str:
-    about = comparison.about
-    training, data = about["training"], about["data"]
-    seeds = sorted({record["seed"] for record in comparison.records})
-    listed = (
-        f"{seeds[0]}–{seeds[-1]}"
-        if 2 < len(seeds) == seeds[-1] - seeds[0] + 1
-        else ", ".join(map(str, seeds))
-    )
-    spread = "mean ± sample standard deviation over " * (n > 1)
-    spread += f"n={counted(n, 'development seed' if about['development'] else 'seed')} ({listed})"
-    changes = f" with {about['preset_overrides']}" if about["preset_overrides"] else ""
-    sentences = [
-        f"{subject} on {about['dataset']} with {about['noise']} noise, at {EPOCH_RULES[select]}: {spread}.",
-        f"Open-set classes: {', '.join(data['open_classes'])}.",
-        f"Preset {about['preset']}{changes}: {'pretrained ' * training['pretrained']}{training['backbone']}, "
-        f"{training['image_size']} px, {counted(training['epochs'], 'epoch')} (setup {about['setup'][:6]}).",
-    ]
-    if not data["is_reference"]:
-        sentences.append(f"These {data['images']:,} images differ from the reference copy of the data set.")
-    if len({record["shared_code"] for record in comparison.records}) > 1:
-        sentences.append("The rows come from different versions of the training code; rerun the grid.")
-    if comparison.replaced:
-        sentences.append(f"Runs left out because their code or settings have changed: {comparison.replaced}.")
-    return " ".join(sentences)

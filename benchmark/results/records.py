@@ -22,10 +22,31 @@ PLACE = ["dataset", "preset", "method", "noise", "alpha", "beta", "seed", "statu
 MEASURES = [
     *("test_acc", "test_acc_val", "test_balanced_acc", "val_acc", "dev_acc", "correction_acc"),
     *("type_acc", "open_f1", "open_precision", "realised_alpha", "realised_beta"),
-    *("params", "peak_memory_gb", "seconds", "best_epoch"),
+    *("params", "peak_memory_gb", "seconds", "best_epoch", "imbalance"),
 ]
-NOTES = ["development", "overrides", "preset_overrides", "device", "precision", "setup", "key", "error"]
-REQUIRED = {*PLACE, "key", "setup", "version", "overrides", "development", "requested", "training", "data"}
+NOTES = [
+    "look_alike",
+    "development",
+    "overrides",
+    "preset_overrides",
+    "device",
+    "precision",
+    "setup",
+    "key",
+    "error",
+]
+REQUIRED = {
+    *PLACE,
+    "noise_settings",
+    "key",
+    "setup",
+    "version",
+    "overrides",
+    "development",
+    "requested",
+    "training",
+    "data",
+}
 
 
 def now() -> str:
@@ -37,9 +58,13 @@ def slug(name: str) -> str:
 
 
 def file_stem(record: Record) -> str:
-    return (
-        f"{slug(record['method'])}-a{record['alpha']:g}-b{record['beta']:g}-s{record['seed']}-{record['key']}"
-    )
+    cell = "real" if record["alpha"] is None else f"a{record['alpha']:g}-b{record['beta']:g}"
+    return f"{slug(record['method'])}-{cell}-s{record['seed']}-{record['key']}"
+
+
+def place_of(record: Record) -> str:
+    cell = "" if record["alpha"] is None else f"α={record['alpha']:g} β={record['beta']:g} "
+    return f"{cell}seed {record['seed']}"
 
 
 def write(out: Path, record: Record) -> Record:
@@ -98,12 +123,13 @@ def frame(records: Iterable[Record]) -> pd.DataFrame:
     rows = []
     for record in records:
         realised = record.get("realised", {}).get("train", {})
-        known = record | record.get("environment", {}) | {f"realised_{k}": v for k, v in realised.items()}
+        known = record | record["noise_settings"] | record.get("environment", {})
+        known |= {f"realised_{k}": v for k, v in realised.items()}
         rows.append({name: known.get(name) for name in PLACE + MEASURES + NOTES} | record.get("scores", {}))
     runs = pd.DataFrame(rows)
     fixed = PLACE + MEASURES + NOTES
     runs = runs[fixed + sorted(runs.columns.difference(fixed))]
-    numbers: dict[str, Any] = dict.fromkeys(runs.columns.difference(PLACE + NOTES), float)
+    numbers: dict[str, Any] = dict.fromkeys([*runs.columns.difference(PLACE + NOTES), "alpha", "beta"], float)
     runs = runs.astype(numbers | {"params": "Int64", "best_epoch": "Int64"})
     order = ["dataset", "preset", "setup", "method", "overrides", "alpha", "beta", "seed"]
     return runs.sort_values(order, ignore_index=True)

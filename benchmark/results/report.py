@@ -7,6 +7,7 @@ import pandas as pd
 from rich.console import Console
 
 from . import formats, layout, records
+from .captions import EPOCH_RULES
 from .comparison import COSTS, Comparison, read_comparisons
 from .files import csv_text, write_text
 
@@ -33,6 +34,8 @@ SUMMARY_COLUMNS = [
         "test",
         "params",
         "peak_memory_gb",
+        "imbalance",
+        "look_alike",
         "preset_overrides",
         "development",
         "setup",
@@ -54,7 +57,7 @@ class Report:
         metrics = [self.metric] if self.metric else [HEADLINE, *layout.TYPING_METRICS]
         rows = [row for c in self.comparisons for row in c.summary(metrics, self.select, self.test)]
         frame = pd.DataFrame(rows, columns=SUMMARY_COLUMNS)
-        numbers = dict.fromkeys(("mean", "std", "p", "p_holm", "peak_memory_gb"), float)
+        numbers = dict.fromkeys(("alpha", "beta", "mean", "std", "p", "p_holm", "peak_memory_gb"), float)
         return frame.astype(numbers | {"params": "Int64"})
 
     def tables(self) -> list[layout.Table]:
@@ -77,7 +80,7 @@ class Report:
 
 
 def open_report(out: Path, *, metric: str | None, select: str, reference: str | None, test: str) -> Report:
-    require_choice("--select", select, list(layout.EPOCH_RULES))
+    require_choice("--select", select, list(EPOCH_RULES))
     require_choice("--test", test, list(layout.TEST_NAMES))
     comparisons = read_comparisons(out, reference)
     if reference and not any(comparison.reference for comparison in comparisons):

@@ -16,10 +16,20 @@ import pandas as pd
 from joblib.externals.loky import ProcessPoolExecutor
 
 from .comparison import label
-from .records import PLACE, Record, frame
+from .records import PLACE, Record, frame, place_of
 
 INIT_SECONDS, FINISH_SECONDS = 30, 120
-CONFIG = [*PLACE[:-1], "overrides", "settings", "training", "data", "environment", "setup", "key"]
+CONFIG = [
+    *PLACE[:-1],
+    "noise_settings",
+    "overrides",
+    "settings",
+    "training",
+    "data",
+    "environment",
+    "setup",
+    "key",
+]
 
 
 def check_project(project: str) -> None:
@@ -29,6 +39,11 @@ def check_project(project: str) -> None:
         )
     if find_spec("wandb") is None:
         raise ValueError("--wandb needs the wandb package: pip install wandb")
+
+
+def public_name(record: Record) -> str:
+    """A user's own data set is named after their file, which stays on their machine."""
+    return "own-data" if record["data"]["is_own"] else str(record["dataset"])
 
 
 class Tracker:
@@ -110,7 +125,8 @@ class _Log:
     group: str
 
     def run(self, record: Record) -> None:
-        name = f"{label(record)} α={record['alpha']:g} β={record['beta']:g} seed {record['seed']}"
+        name = f"{label(record)} {place_of(record)}"
+        record = record | {"dataset": public_name(record)}
         config = {key: _without_folders(record[key]) for key in CONFIG if key in record}
 
         def fill(run: Any) -> int:

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from .recipe import Recipe
+from .recipe import MLP, Recipe
 
 
 def prepare(device: torch.device, recipe: Recipe) -> None:
@@ -24,6 +24,8 @@ def uses_bfloat16(device: torch.device, recipe: Recipe) -> bool:
     """Under `auto`, only where the hardware has it: emulated bfloat16 is slower than float32."""
     if recipe.precision != "auto":
         return recipe.precision == "bfloat16"
+    if recipe.backbone == MLP:
+        return False
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device) >= (8, 0)
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

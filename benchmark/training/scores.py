@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from sklearn.metrics import roc_auc_score
 
 from mixnoise.methods import CLEAN, OPEN, Verdicts
+from mixnoise.noise import NoiseType
 
 Scores = dict[str, float | None]
 Labels = NDArray[np.int64]
@@ -24,13 +25,22 @@ def f1(truth: NDArray[np.bool_], flagged: NDArray[np.bool_]) -> float | None:
     return 200 * float((truth & flagged).sum() / (truth.sum() + flagged.sum())) if truth.any() else None
 
 
-def held_out_scores(probabilities: NDArray[np.float32], labels: Labels, classes: tuple[str, ...]) -> Scores:
+def quadratic_kappa(predictions: Labels, labels: Labels) -> float | None:
+    """Cohen's kappa with squared distances: 100 for full agreement, 0 for chance."""
+    by_chance = predictions.var() + labels.var() + (predictions.mean() - labels.mean()) ** 2
+    return 100 * float(1 - np.mean((predictions - labels) ** 2) / by_chance) if by_chance else None
+
+
+def held_out_scores(
+    probabilities: NDArray[np.float32], labels: Labels, classes: tuple[str, ...], is_graded: bool = False
+) -> Scores:
     hits = probabilities.argmax(1) == labels
     sensitivity = {name: percent(hits[labels == label]) for label, name in enumerate(classes)}
     return {
         "test_acc": percent(hits),
         "test_balanced_acc": _mean(list(sensitivity.values())),
         "test_auroc": _mean([auroc(labels == label, p) for label, p in enumerate(probabilities.T)]),
+        **({"test_kappa": quadratic_kappa(probabilities.argmax(1), labels)} if is_graded else {}),
     } | {f"test_sensitivity/{name}": value for name, value in sensitivity.items()}
 
 
@@ -40,18 +50,20 @@ def _mean(values: list[float | None]) -> float | None:
 
 
 def typing_scores(verdicts: Verdicts | None, true_types: Labels) -> Scores:
-    """As many scores as the method's verdicts allow."""
+    """As many scores as the method's verdicts allow, over the samples whose truth is known."""
     scores: Scores = {}
     if verdicts is None:
         return scores
+    is_known = true_types != NoiseType.UNKNOWN
+    true_types = true_types[is_known]
     noisy, is_open = true_types != CLEAN, true_types == OPEN
     rankings = {"noisy_auroc": (noisy, verdicts.noise_score), "open_auroc": (is_open, verdicts.open_score)}
     for name, (truth, score) in rankings.items():
         if score is not None:
-            scores[name] = auroc(truth, score.detach().float().cpu().numpy())
+            scores[name] = auroc(truth, score.detach().float().cpu().numpy()[is_known])
     if verdicts.types is None:
         return scores
-    types = verdicts.types.cpu().numpy()
+    types = verdicts.types.cpu().numpy()[is_known]
     scores["noisy_f1"] = f1(noisy, types != CLEAN)
     if verdicts.tells_open:
         scores["type_acc"] = percent(types == true_types)

@@ -1,6 +1,8 @@
 """The separate random streams of one seed."""
 
 import random
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import IntEnum
 
 import numpy as np
@@ -14,6 +16,7 @@ class Stream(IntEnum):
     ORDER = 4
     AUGMENTATION = 5
     METHOD = 6
+    TAIL = 7
 
 
 def stream(seed: int, purpose: Stream, epoch: int = 0) -> np.random.Generator:
@@ -29,3 +32,17 @@ def seed_globals(rng: np.random.Generator) -> None:
     """Initialisers, dropout and plug-ins draw from the global streams."""
     for seed in (torch.manual_seed, np.random.seed, random.seed):
         seed(int(rng.integers(2**32)))
+
+
+@contextmanager
+def borrowed_process() -> Iterator[None]:
+    """Train on one thread in the caller's process, and leave its threads and random streams as they were."""
+    threads, states = torch.get_num_threads(), (np.random.get_state(), random.getstate())
+    torch.set_num_threads(1)
+    try:
+        with torch.random.fork_rng([]), torch.enable_grad():
+            yield
+    finally:
+        torch.set_num_threads(threads)
+        np.random.set_state(states[0])
+        random.setstate(states[1])

@@ -5,10 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from mixnoise.datasets import Dataset, Split, split
-from mixnoise.noise import GENERATORS, NoisyLabels
-
-from .streams import Stream, stream
+from mixnoise.datasets import Dataset, Split
+from mixnoise.noise import NoisyLabels
 
 
 @dataclass(frozen=True)
@@ -17,24 +15,20 @@ class NoisyTask:
     split: Split
     train: NoisyLabels
     val: NoisyLabels
+    val_truth: NDArray[np.int64]
+    """The true labels of the validation set's own images. Negative if unknown or open-set."""
 
-    def images(self, rows: NDArray[np.int64], noisy: NoisyLabels) -> NDArray[np.uint8]:
-        """The images of `rows`, with those of open-set samples replaced."""
-        rows, replaced = rows.copy(), noisy.pool_rows >= 0
-        rows[replaced] = self.split.pool[noisy.pool_rows[replaced]]
-        return self.dataset.images[rows]
+    @property
+    def train_rows(self) -> NDArray[np.int64]:
+        """The data set's rows that the training samples show, with open-set images in place."""
+        return _shown(self.split.train, self.train, self.split.train_pool)
+
+    @property
+    def val_rows(self) -> NDArray[np.int64]:
+        return _shown(self.split.val, self.val, self.split.val_pool)
 
 
-def make_task(dataset: Dataset, *, noise: str, alpha: float, beta: float, seed: int) -> NoisyTask:
-    parts = split(dataset, stream(seed, Stream.SPLIT))
-    rows, train = np.concatenate([parts.train, parts.val]), slice(len(parts.train))
-    noisy = GENERATORS[noise](
-        dataset.thumbnails[rows],
-        dataset.labels[rows],
-        alpha=alpha,
-        beta=beta,
-        pool_size=len(parts.pool),
-        rng=stream(seed, Stream.NOISE),
-        reference=train,
-    )
-    return NoisyTask(dataset, parts, noisy[train], noisy[train.stop :])
+def _shown(rows: NDArray[np.int64], noisy: NoisyLabels, pool: NDArray[np.int64]) -> NDArray[np.int64]:
+    rows, is_replaced = rows.copy(), noisy.pool_rows >= 0
+    rows[is_replaced] = pool[noisy.pool_rows[is_replaced]]
+    return rows

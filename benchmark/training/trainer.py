@@ -10,26 +10,31 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor, nn
+from torch import nn
 from torch.optim import SGD, Adam, AdamW, Optimizer
 
+from mixnoise.datasets import Rows
 from mixnoise.methods import Backbone, Method, Network, Samples, Task
+from mixnoise.noise.pixels import channel_moments
 
 from . import devices
 from .recipe import Recipe
 from .scores import Scores, held_out_scores, percent, typing_scores, verdict_counts
+from .stores import Store, store_of
 from .streams import Stream, seed_globals, stream, torch_generator
 from .task import NoisyTask
-from .views import BatchViews
+from .views import ImageViews, VectorViews, expected_statistics
 
+VALUES_FOR_STATISTICS = 2**26
 OPTIMISERS: dict[str, Any] = {"adam": Adam, "adamw": AdamW, "sgd": partial(SGD, momentum=0.9)}
 
 
-def build_network(recipe: Recipe, *, channels: int, num_classes: int, bfloat16: bool = False) -> Network:
+def build_network(
+    recipe: Recipe, *, shape: tuple[int, ...], num_classes: int, bfloat16: bool = False
+) -> Network:
+    """`shape` is that of a stored sample."""
     backbone = Backbone(recipe.backbone, recipe.pretrained, recipe.backbone_options)
-    return Network(
-        backbone, channels=channels, side=recipe.image_size, num_classes=num_classes, bfloat16=bfloat16
-    )
+    return Network(backbone, shape=(shape[-1], *shape[:-1]), num_classes=num_classes, bfloat16=bfloat16)
 
 
 class Trainer:
@@ -45,6 +50,9 @@ class Trainer:
         seed: int,
         device: torch.device,
     ) -> None:
+        self._images = task.dataset.images
+        self._has_vectors = self._images.ndim == 2
+        recipe = recipe.for_vectors() if self._has_vectors else recipe
         self.task, self.recipe, self.seed, self.device = task, recipe, seed, device
         self.bfloat16 = devices.uses_bfloat16(device, recipe)
         self.history: list[dict[str, Any]] = []
@@ -52,26 +60,22 @@ class Trainer:
         self._best_state: dict[str, Any] = {}
         self._scheduled: list[Optimizer] = []
 
-        train_images = task.images(task.split.train, task.train)
-        self._train_images = self._resident(train_images)
-        self._val_images = self._resident(task.images(task.split.val, task.val))
+        self.train_store, self._val_store = self.store(task.train_rows), self.store(task.val_rows)
         # Before noise, the validation set differs only in the images that were replaced.
         self._replaced = task.val.pool_rows >= 0
-        self._replaced_images = self._resident(task.dataset.images[task.split.val[self._replaced]])
+        self._replaced_store = self.store(task.split.val[self._replaced])
 
         seed_globals(stream(seed, Stream.WEIGHTS))
-        num_classes, channels = len(task.dataset.classes), train_images.shape[-1]
-        network = partial(
-            build_network, recipe, channels=channels, num_classes=num_classes, bfloat16=self.bfloat16
-        )
+        num_classes, shape = len(task.dataset.classes), self._images.shape[1:]
+        network = partial(build_network, recipe, shape=shape, num_classes=num_classes, bfloat16=self.bfloat16)
         told = Task(num_classes, torch.tensor(task.train.labels), recipe.epochs, recipe.batch_size, network)
         self.method = method(told, settings).to(device)
         self.method.to(memory_format=torch.channels_last)
         self.method.optimisers = self.method.make_optimisers(self._preset_optimiser)
-        self._statistics = torch.tensor(self._pixel_statistics(train_images), dtype=torch.float32).to(device)
+        self._statistics = torch.tensor(self._input_statistics(), dtype=torch.float32).to(device)
 
-    def _resident(self, images: NDArray[np.uint8]) -> Tensor:
-        return torch.from_numpy(images).to(self.device)
+    def store(self, rows: NDArray[np.int64]) -> Store:
+        return store_of(Rows(self._images, rows), self.device)
 
     def _preset_optimiser(self, parameters: Iterable[nn.Parameter]) -> Optimizer:
         optimiser: Optimizer = OPTIMISERS[self.recipe.optimiser](
@@ -82,20 +86,14 @@ class Trainer:
         self._scheduled.append(optimiser)
         return optimiser
 
-    def _pixel_statistics(self, images: NDArray[np.uint8]) -> NDArray[np.float64]:
+    def _input_statistics(self) -> NDArray[np.float64]:
         """Mean and deviation per channel: those that pretrained weights expect, else the training set's."""
-        channels = images.shape[-1]
         if self.recipe.pretrained:
-            expected: Any = self.method.net.encoder.pretrained_cfg
-            statistics = 255 * np.array([expected["mean"], expected["std"]], dtype=np.float64)
-            return statistics if statistics.shape[1] == channels else statistics.mean(1, keepdims=True)
-        # Histograms give exact moments without a floating-point copy of the images.
-        counts = np.stack(
-            [torch.from_numpy(images)[..., c].flatten().bincount(minlength=256) for c in range(channels)]
-        )
-        shares, levels = counts / counts.sum(1, keepdims=True), np.arange(256)
-        mean = shares @ levels
-        return np.stack([mean, np.sqrt(np.maximum(shares @ levels**2 - mean**2, 1))])
+            return expected_statistics(self.method.net, self._images.shape[-1])
+        rows = self.task.train_rows
+        # A sparse feature could be constant in a sample of the rows, as a colour channel cannot.
+        step = 1 if self._has_vectors else 1 + len(rows) * self._images[0].size // VALUES_FOR_STATISTICS
+        return channel_moments(self._images, rows[::step])
 
     @property
     def epochs_done(self) -> int:
@@ -113,17 +111,17 @@ class Trainer:
     def samples(self, epoch: int) -> Samples:
         """The training set with that epoch's order and augmentation."""
         return Samples(
-            self._train_images,
+            self.train_store,
             self.method.labels,
             views=self._views(epoch),
             batch_size=self.recipe.batch_size,
             rng=stream(self.seed, Stream.ORDER, epoch),
         )
 
-    def _views(self, epoch: int = 0) -> BatchViews:
+    def _views(self, epoch: int = 0) -> ImageViews | VectorViews:
         generator = torch_generator(stream(self.seed, Stream.AUGMENTATION, epoch), self.device)
         mean, deviation = self._statistics
-        return BatchViews(self.recipe, mean, deviation, generator)
+        return (VectorViews if self._has_vectors else ImageViews)(self.recipe, mean, deviation, generator)
 
     def train_epoch(self) -> None:
         method, epoch = self.method, self.epochs_done
@@ -135,8 +133,11 @@ class Trainer:
         method.train()
         # The last epoch is past every warm-up, so it shows what the method needs.
         is_last = epoch + 1 == self.recipe.epochs
-        resident = [self._train_images, self._val_images, self._training_state()]
-        with devices.peak_memory(self.device, resident, self.measured) if is_last else nullcontext():
+        with (
+            devices.peak_memory(self.device, self._training_state(), self.measured)
+            if is_last
+            else nullcontext()
+        ):
             method.train_epoch(self.samples(epoch))
 
         loss = method.pop_mean_loss()
@@ -154,23 +155,23 @@ class Trainer:
             self._best_state = copy.deepcopy(method.state_dict())
 
     @torch.no_grad()
-    def _probabilities(self, images: Tensor) -> NDArray[np.float32]:
+    def probabilities(self, store: Store) -> NDArray[np.float32]:
         self.method.eval()
         views = self._views()
         logits = torch.cat(
-            [self.method.predict(views.plain(part)) for part in images.split(self.recipe.batch_size)]
+            [self.method.predict(views.plain(part)) for part in store.in_order(self.recipe.batch_size)]
         )
         if not logits.isfinite().all():
             raise FloatingPointError(f"The predictions are not finite after epoch {self.method.epoch + 1}.")
         return logits.float().softmax(1).cpu().numpy()
 
     def _validation_scores(self) -> Scores:
-        predictions = self._probabilities(self._val_images).argmax(1)
+        predictions = self.probabilities(self._val_store).argmax(1)
         val_acc = percent(predictions == self.task.val.labels)
         if self._replaced.any():
-            predictions[self._replaced] = self._probabilities(self._replaced_images).argmax(1)
-        original_labels = self.task.dataset.labels[self.task.split.val]
-        return {"val_acc": val_acc, "dev_acc": percent(predictions == original_labels)}
+            predictions[self._replaced] = self.probabilities(self._replaced_store).argmax(1)
+        truth = self.task.val_truth
+        return {"val_acc": val_acc, "dev_acc": percent((predictions == truth)[truth >= 0])}
 
     def final_scores(self) -> Scores:
         """Every score at the last epoch and, with the suffix `_val`, at the best validation epoch."""
@@ -183,10 +184,10 @@ class Trainer:
         self.method.load_state_dict(state)
         self.method.epoch = epoch - 1
         task, dataset = self.task, self.task.dataset
-        corrected = self._probabilities(self._train_images).argmax(1) == task.train.true_labels
-        test = self._probabilities(self._resident(dataset.images[task.split.test]))
+        corrected = self.probabilities(self.train_store).argmax(1) == task.train.true_labels
+        test = self.probabilities(self.store(task.split.test))
         return (
-            held_out_scores(test, dataset.labels[task.split.test], dataset.classes)
+            held_out_scores(test, dataset.true_labels[task.split.test], dataset.classes, dataset.is_graded)
             | self._validation_scores()
             | {"correction_acc": percent(corrected[task.train.true_labels >= 0])}
             | typing_scores(self.method.verdicts(), task.train.types)

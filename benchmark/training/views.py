@@ -2,15 +2,48 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
+import numpy as np
 import torch
 import torch.nn.functional as F
+from numpy.typing import NDArray
 from torch import Tensor
+
+from mixnoise.methods import Network
 
 from .recipe import Recipe
 
+STRONG_DROPOUT = 0.3
 
-class BatchViews:
+
+def expected_statistics(network: Network, channels: int) -> NDArray[np.float64]:
+    """The mean and deviation, in bytes, that pretrained weights were trained with."""
+    config: Any = network.encoder.pretrained_cfg
+    statistics = 255 * np.array([config["mean"], config["std"]], dtype=np.float64)
+    return statistics if statistics.shape[1] == channels else statistics.mean(1, keepdims=True)
+
+
+class VectorViews:
+    """Standardises feature vectors. The weak view adds noise; any strong view also drops features."""
+
+    def __init__(self, recipe: Recipe, mean: Tensor, deviation: Tensor, generator: torch.Generator) -> None:
+        self._jitter, self._mean, self._deviation, self._generator = recipe.jitter, mean, deviation, generator
+
+    def plain(self, images: Tensor) -> Tensor:
+        return (images - self._mean) / self._deviation
+
+    def weak(self, images: Tensor) -> Tensor:
+        return self.plain(images) + torch.empty_like(images).normal_(
+            0, self._jitter, generator=self._generator
+        )
+
+    def strong(self, images: Tensor, change: Callable[[Tensor], Tensor]) -> Tensor:
+        kept = torch.empty_like(images).bernoulli_(1 - STRONG_DROPOUT, generator=self._generator)
+        return self.weak(images) * kept / (1 - STRONG_DROPOUT)
+
+
+class ImageViews:
     """Turns uint8 images (B × H × W × C) into standardised channels-last inputs (B × C × H × W)."""
 
     def __init__(self, recipe: Recipe, mean: Tensor, deviation: Tensor, generator: torch.Generator) -> None:

@@ -59,9 +59,9 @@ def test_only_a_real_change_gives_a_new_key():
 
 def test_pretrained_weights_get_a_fine_tuning_rate_unless_one_is_given():
     preset = load_preset("cpu").training
-    assert _recipe(preset, {"pretrained": True}, True).lr == 1e-4
-    assert _recipe(preset, {"pretrained": True, "lr": 0.5}, True).lr == 0.5
-    assert _recipe(preset | {"pretrained": True}, {}, True).lr == preset["lr"]
+    assert _recipe(preset, {"pretrained": True}, False).lr == 1e-4
+    assert _recipe(preset, {"pretrained": True, "lr": 0.5}, False).lr == 0.5
+    assert _recipe(preset | {"pretrained": True}, {}, False).lr == preset["lr"]
 
 
 def test_settings_of_any_type_can_be_typed():
@@ -133,7 +133,10 @@ def test_lists_as_people_type_them():
         ({"alpha": "40"}, "alpha is a share"),
         ({"alpha": "0", "beta": "nan"}, "beta is a share"),
         ({"beta": "0.2;0.4"}, "--beta takes shares"),
-        ({"alpha": 0.9, "beta": 0.9}, r"α=0.9, β=0.9, seed 0: This noise needs \d+ open-set images"),
+        (
+            {"alpha": 0.9, "beta": 0.9},
+            r"α=0.9 β=0.9 seed 0: In the training set: This noise needs \d+ open-set images",
+        ),
         ({"seeds": "-1"}, "--seeds takes"),
         ({"seeds": "0-999999999999"}, "at most 100,000 runs"),
         ({"methods": "ce,encofaa"}, "Unknown method 'encofaa'. Choose from ce"),

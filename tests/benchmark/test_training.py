@@ -5,7 +5,7 @@ import torch
 from mixnoise.benchmark.training.devices import TensorMemory
 from mixnoise.benchmark.training.scores import held_out_scores, typing_scores
 from mixnoise.benchmark.training.trainer import build_network
-from mixnoise.benchmark.training.views import BatchViews
+from mixnoise.benchmark.training.views import ImageViews
 from mixnoise.methods import Method, Verdicts
 
 from support import demo_recipe, digits_task, trained, trainer
@@ -15,7 +15,7 @@ IMAGE = torch.arange(8 * 8 * 3, dtype=torch.uint8).view(1, 8, 8, 3)
 
 def weak_views(**recipe):
     recipe = demo_recipe(**{"rotation": 0} | recipe)
-    views = BatchViews(recipe, torch.zeros(3), torch.ones(3), torch.Generator().manual_seed(0))
+    views = ImageViews(recipe, torch.zeros(3), torch.ones(3), torch.Generator().manual_seed(0))
     return views.weak(IMAGE.expand(400, -1, -1, -1))
 
 
@@ -57,11 +57,8 @@ def test_training_and_validation_are_noisy_and_share_no_image():
     task = digits_task(beta=0.5)
     assert task.train.realised_alpha == pytest.approx(0.4, abs=0.06)
     assert task.val.realised_alpha == pytest.approx(0.4, abs=0.12)
-    assert set(task.train.pool_rows) & set(task.val.pool_rows) == {-1}
-    replaced = (task.images(task.split.train, task.train) != task.dataset.images[task.split.train]).any(
-        (1, 2, 3)
-    )
-    assert np.array_equal(replaced, task.train.true_labels < 0)
+    assert not set(task.train_rows) & set(task.val_rows)
+    assert np.array_equal(task.dataset.labels[task.train_rows] < 0, task.train.true_labels < 0)
 
 
 def test_a_seed_fixes_the_task_for_every_size_and_the_weights_for_every_method():
@@ -94,7 +91,7 @@ def test_bfloat16_stops_at_the_encoder():
 @pytest.mark.parametrize("backbone", ["resnet18", "mobilenetv3_small_050", "test_vit"])
 def test_timm_backbones_by_name(backbone):
     network = build_network(
-        demo_recipe(backbone=backbone, backbone_options={}, image_size=32), channels=1, num_classes=5
+        demo_recipe(backbone=backbone, backbone_options={}, image_size=32), shape=(32, 32, 1), num_classes=5
     )
     assert network(torch.zeros(2, 1, 32, 32)).shape == (2, 5)
 

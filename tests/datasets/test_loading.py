@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from mixnoise.datasets import catalogue, load
+from mixnoise.datasets import load
 from mixnoise.datasets.download import Download
+from mixnoise.datasets.public import kather as kather_module
 
 from support import loopback, write_tiles
 
@@ -29,7 +30,7 @@ def archive(tmp_path, tiles):
 
 def test_zip_folder_and_lossless_conversion_are_one_data_set(tmp_path, tiles, archive):
     webp = write_tiles(tmp_path / "webp", ".webp")
-    first, *others = (load("kather", side=8, path=path) for path in (archive, tiles, tiles.parent, webp))
+    first, *others = (load("kather", side=8, data=path) for path in (archive, tiles, tiles.parent, webp))
     for other in others:
         assert other.fingerprint == first.fingerprint
         assert np.array_equal(other.labels, first.labels)
@@ -37,50 +38,50 @@ def test_zip_folder_and_lossless_conversion_are_one_data_set(tmp_path, tiles, ar
 
 
 def test_known_classes_are_chosen_by_name(tiles):
-    kather = load("kather", side=8, path=tiles)
+    kather = load("kather", side=8, data=tiles)
     assert kather.classes == ("01_TUMOR", "02_STROMA", "03_COMPLEX", "04_LYMPHO", "06_MUCOSA")
     assert kather.labels[::12].tolist() == [0, 1, 2, 3, -1, 4, -1, -1]
     assert not kather.is_reference
 
 
 def test_size_changes_neither_fingerprint_nor_thumbnails(tiles):
-    small, large = (load("kather", side=side, path=tiles) for side in (8, 16))
+    small, large = (load("kather", side=side, data=tiles) for side in (8, 16))
     assert large.images.shape == (96, 16, 16, 3)
     assert small.fingerprint == large.fingerprint
     assert np.array_equal(small.thumbnails, large.thumbnails)
 
 
 def test_images_are_decoded_once_until_a_file_changes(tiles, monkeypatch):
-    before = load("kather", side=8, path=tiles)
+    before = load("kather", side=8, data=tiles)
     with monkeypatch.context() as patch:
         patch.setattr(Image, "open", lambda file: pytest.fail("decoded again"))
-        assert load("kather", side=8, path=tiles).folder == before.folder
+        assert load("kather", side=8, data=tiles).images_file == before.images_file
     Image.new("RGB", (20, 20)).save(next(tiles.glob("*/*.tif")))
-    assert load("kather", side=8, path=tiles).fingerprint != before.fingerprint
+    assert load("kather", side=8, data=tiles).fingerprint != before.fingerprint
 
 
 def test_clutter_and_letter_case_change_nothing(tiles):
-    before = load("kather", side=8, path=tiles).fingerprint
+    before = load("kather", side=8, data=tiles).fingerprint
     for name in ("Thumbs.db", ".DS_Store", "._0.tif"):
         (tiles / "01_TUMOR" / name).write_text("clutter")
     tile = next((tiles / "02_STROMA").iterdir())
     tile.rename(tile.with_suffix(".TIF"))
     (tiles / "03_COMPLEX").rename(tiles / "03_complex")
-    assert load("kather", side=8, path=tiles).fingerprint == before
+    assert load("kather", side=8, data=tiles).fingerprint == before
 
 
 def test_every_unreadable_image_is_named(tiles):
     (tiles / "01_TUMOR" / "empty.tif").touch()
-    Image.new("I;16", (20, 20)).save(tiles / "08_EMPTY" / "deep.tif")
-    with pytest.raises(ValueError, match=r"(?s)empty\.tif.*deep\.tif: more than 8 bits"):
-        load("kather", side=8, path=tiles)
+    (tiles / "08_EMPTY" / "cut.tif").write_bytes(next(tiles.glob("02*/*.tif")).read_bytes()[:600])
+    with pytest.raises(ValueError, match=r"(?s)empty\.tif.*cut\.tif"):
+        load("kather", side=8, data=tiles)
 
 
 def test_two_copies_of_a_tile_are_refused(tiles):
     tile = next(tiles.glob("*/*.tif"))
     Image.open(tile).save(tile.with_suffix(".png"))
     with pytest.raises(ValueError, match="two copies"):
-        load("kather", side=8, path=tiles)
+        load("kather", side=8, data=tiles)
 
 
 def test_wrong_paths_are_explained(tiles, archive):
@@ -92,7 +93,7 @@ def test_wrong_paths_are_explained(tiles, archive):
         (tiles / "nowhere", "does not exist"),
     ]:
         with pytest.raises((ValueError, OSError), match=message):
-            load("kather", side=8, path=path)
+            load("kather", side=8, data=path)
 
 
 def test_the_data_folder_comes_from_the_environment(archive, monkeypatch):
@@ -107,7 +108,9 @@ def serve(archive, tmp_path, monkeypatch):
 
     def point_at(address, sha256=None):
         sha256 = sha256 or hashlib.sha256(archive.read_bytes()).hexdigest()
-        monkeypatch.setattr(catalogue, "KATHER_ARCHIVE", Download(f"{address}/{archive.name}", sha256))
+        monkeypatch.setattr(
+            kather_module, "ARCHIVE", Download(f"{address}/{archive.name}", f"sha256:{sha256}")
+        )
 
     return loopback(partial(SimpleHTTPRequestHandler, directory=archive.parent)), point_at
 
@@ -146,6 +149,6 @@ def test_digits_and_other_open_classes():
 
 
 def test_real_kather_is_the_reference_copy(real_kather):
-    kather = load("kather", side=48, path=real_kather)
+    kather = load("kather", side=48, data=real_kather)
     assert kather.is_reference
     assert np.bincount(kather.labels + 1).tolist() == [1875] + [625] * 5

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from mixnoise.benchmark.conformance import CHECKS, LEARNT, Subject
-from mixnoise.benchmark.training.task import make_task
+from mixnoise.benchmark.training.corruption import make_task
 from mixnoise.datasets import load
 from mixnoise.methods import lookup, registered
 
@@ -42,9 +42,7 @@ def test_conformance(name, settings, check):
     }.items(),
 )
 def test_parameters_with_resnet18_and_five_classes(name, millions, tmp_path):
-    task = make_task(
-        load("kather", side=8, path=write_tiles(tmp_path)), noise="instance", alpha=0, beta=0, seed=0
-    )
+    task = make_task(load("kather", side=8, data=write_tiles(tmp_path)), alpha=0, beta=0, seed=0)
     assert (
         round(trainer(name, task=task, backbone="resnet18", backbone_options={}).params / 1e6, 2) == millions
     )

@@ -1,0 +1,53 @@
+"""Says in words what a table's runs had in common."""
+
+from .comparison import Comparison
+from .records import Record
+
+EPOCH_RULES = {"last": "the last epoch", "val": "the epoch with the best accuracy on noisy validation labels"}
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
+def recipe_text(training: Record) -> str:
+    network = f"{'pretrained ' * training['pretrained']}{training['backbone']}, {training['image_size']} px"
+    if training["frozen"]:
+        network = f"an MLP on frozen features of {network}"
+    return f"{'an MLP' if training['backbone'] == 'mlp' else network}, {counted(training['epochs'], 'epoch')}"
+
+
+def noise_text(about: Record) -> str:
+    settings, classes = about["noise_settings"], about["data"]["classes"]
+    details = [f"{classes[source]} to {classes[target]}" for source, target in settings["targets"]]
+    if settings["look_alike"]:
+        details.append("look-alike open-set labels")
+    if settings["imbalance"] != 1:
+        details.append(f"long tail of factor {settings['imbalance']:g}")
+    return f"{about['noise']} noise" + (f" ({', '.join(details)})" if details else "")
+
+
+def caption_of(comparison: Comparison, subject: str, n: int, select: str) -> str:
+    about = comparison.about
+    data, seeds = about["data"], sorted({record["seed"] for record in comparison.records})
+    is_range = 2 < len(seeds) == seeds[-1] - seeds[0] + 1
+    listed = f"{seeds[0]}–{seeds[-1]}" if is_range else ", ".join(map(str, seeds))
+    spread = "mean ± sample standard deviation over " * (n > 1)
+    spread += f"n={counted(n, 'development seed' if about['development'] else 'seed')} ({listed})"
+    changes = f" with {about['preset_overrides']}" if about["preset_overrides"] else ""
+    sentences = [
+        f"{subject} on {about['dataset']} with {noise_text(about)}, at {EPOCH_RULES[select]}: {spread}."
+    ]
+    if data["open_classes"]:
+        sentences.append(f"Open-set classes: {', '.join(data['open_classes'])}.")
+    sentences += [
+        f"Preset {about['preset']}{changes}: {recipe_text(about['training'])} (setup {about['setup'][:6]}).",
+        *data["notes"],
+    ]
+    if data["is_reference"] is False:
+        sentences.append(f"These {data['images']:,} images differ from the reference copy of the data set.")
+    if len({record["shared_code"] for record in comparison.records}) > 1:
+        sentences.append("The rows come from different versions of the training code; rerun the grid.")
+    if comparison.replaced:
+        sentences.append(f"Runs left out because their code or settings have changed: {comparison.replaced}.")
+    return " ".join(sentences)

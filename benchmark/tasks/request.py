@@ -1,0 +1,110 @@
+"""The data, noise, cells and seeds that a user asks for."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from mixnoise.datasets import Dataset, Source
+from mixnoise.datasets.tables import USUAL_NAMES
+from mixnoise.noise import check_rates
+
+from .. import options
+from ..training.noises import REAL, SUMMARIES, Noise
+from .transitions import read_matrix, read_targets
+
+# The paper's hardest cell, and that of all its ablations.
+FIRST_CELL = (0.4, 0.25)
+OPEN_LABELS = ("unrelated", "look-alike")
+
+Cell = tuple[float | None, float | None]
+"""α and β, which real noise does not have."""
+
+
+@dataclass(frozen=True)
+class TaskRequest:
+    source: Source
+    noise: str
+    imbalance: float
+    look_alike: bool
+    noise_map: Any
+    noise_matrix: Any
+    alphas: list[float] | None
+    betas: list[float] | None
+    usual: tuple[Sequence[float], Sequence[float]]
+    """The command's values of α and β, for when none are given."""
+    seeds: list[int]
+
+    def resolve(self, dataset: Dataset) -> tuple[Noise, list[Cell]]:
+        """The noise, and its cells in the order of training."""
+        if self.noise == REAL:
+            return Noise(REAL, self.imbalance), [(None, None)]
+        targets = self.noise_map or self.source.about.confusions
+        noise = Noise(
+            self.noise,
+            self.imbalance,
+            self.look_alike,
+            read_targets(targets, dataset.classes) if self.noise == "asymmetric" else (),
+            *(read_matrix(self.noise_matrix, dataset) if self.noise == "matrix" else ()),
+        )
+        has_pool = bool(dataset.open_classes)
+        alphas = self.alphas or ([noise.matrix_rate] if noise.matrix else self.usual[0])
+        betas = self.betas or (self.usual[1] if has_pool else [0.0])
+        if not has_pool and (self.look_alike or (any(alphas) and any(betas))):
+            raise ValueError(
+                f"Open-set noise needs open-set images, and {dataset.name} has none. Hold out classes with "
+                "--open-classes, add images with --open-data, or pass --beta 0."
+            )
+        # Without noise, β means nothing: all such cells are one.
+        cells: Iterable[Cell] = dict.fromkeys((a, b if a else 0.0) for a, b in product(alphas, betas))
+        return noise, sorted(cells, key=lambda cell: cell != FIRST_CELL)
+
+
+def read_task_request(
+    dataset: str | Path,
+    *,
+    seeds: Any,
+    usual: tuple[Sequence[float], Sequence[float]],
+    alpha: Any = None,
+    beta: Any = None,
+    noise: str | None = None,
+    imbalance: float = 1.0,
+    open_labels: str = OPEN_LABELS[0],
+    noise_map: str | Mapping[str, str] | None = None,
+    noise_matrix: Any = None,
+    open_classes: str | Iterable[str] | None = None,
+    **reading: Any,
+) -> TaskRequest:
+    columns = {role: name for role in USUAL_NAMES if (name := reading.pop(f"{role}_column", None))}
+    held_out = None if open_classes is None else options.words("--open-classes", open_classes)
+    source = Source(dataset, columns=columns, open_classes=held_out, **reading)
+    alphas = None if alpha is None else options.rates("--alpha", alpha)
+    betas = None if beta is None else options.rates("--beta", beta)
+    for rates in product(alphas or [0], betas or [0]):
+        check_rates(*rates)
+    if open_labels not in OPEN_LABELS:
+        raise ValueError(f"--open-labels cannot be '{open_labels}'. Choose from {', '.join(OPEN_LABELS)}.")
+    look_alike = open_labels == "look-alike"
+    own_option = {"asymmetric": ("--noise-map", noise_map), "matrix": ("--noise-matrix", noise_matrix)}
+    implied = {name: option for name, (option, value) in own_option.items() if value is not None}
+    synthetic = {"--alpha": alphas, "--beta": betas, "--open-labels": look_alike, "--open-data": source.pool}
+    asked = [option for option, value in synthetic.items() if value]
+    usual_noise = REAL if source.about.is_noisy and not asked else "instance"
+    name = (noise or next(iter(implied), usual_noise)).casefold().replace("_", "-")
+    if name not in SUMMARIES:
+        raise ValueError(f"--noise: unknown noise '{noise}'. Choose from {', '.join(SUMMARIES)}.")
+    if stray := [option for owner, option in implied.items() if owner != name] + asked * (name == REAL):
+        raise ValueError(f"--noise {name} takes no {stray[0]}.")
+    return TaskRequest(
+        source,
+        name,
+        float(imbalance),
+        look_alike,
+        noise_map,
+        noise_matrix,
+        alphas,
+        betas,
+        usual,
+        options.seeds(seeds),
+    )

@@ -1,0 +1,156 @@
+"""Lists an .npz file of images or feature vectors. Images are read row by row, never all at once."""
+
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .images import check_size
+from .listing import SPLIT_NAMES, Listing, some_of, stamp_of
+from .tables import USUAL_NAMES, Columns, annotations, columns_for, problem_with
+
+SYNONYMS = {"x": "image", "images": "image", "features": "image", "y": "label", "splits": "split"}
+
+
+def read_npz(path: Path, chosen: Columns) -> Listing:
+    """`images` or `features` with `labels`, once or for each split, as in `train_images` or `x_train`."""
+    if not zipfile.is_zipfile(path):
+        raise ValueError(f"{path} is not a whole .npz file." if path.exists() else f"{path} does not exist.")
+    text: dict[str, list[list[str]]] = {}
+    keys, names, shapes = [], [], set()
+    with np.load(path) as stored:
+        for part, arrays in _by_split(stored.files).items():
+            header = [
+                name if name in chosen.values() else SYNONYMS.get(name.lower(), name) for name in arrays
+            ]
+            found = {
+                role: [list(arrays.values())[p] for p in columns_for(role, header, chosen, path)]
+                for role in USUAL_NAMES
+            }
+            if not found["image"] or not found["label"]:
+                raise ValueError(
+                    f"{path} needs the arrays images (or features) and labels. It has "
+                    f"{some_of(stored.files, 12)}; --image-column and --label-column name others."
+                )
+            (key,) = found.pop("image")
+            with _opened(path, key) as (_, shape, _, _):
+                _check_shape(path, key, shape)
+            columns = {r: [_text(stored, path, k, r, shape[0]) for k in ks] for r, ks in found.items()}
+            if part and chosen.get("split", "").casefold() != "none":
+                columns["split"] = [[part] * shape[0]]
+            for role, parts in columns.items():
+                # Only some splits may have their true labels.
+                parts = parts or [[""] * shape[0]] * (role == "true_label")
+                if len(text.setdefault(role, [[] for _ in parts])) != len(parts):
+                    raise ValueError(f"{path} has a {role} array for some splits only.")
+                for whole, values in zip(text[role], parts, strict=True):
+                    whole += values
+            keys.append(key)
+            shapes.add(shape[1:])
+            names += [f"{path}:{key}[{row}]" for row in range(shape[0])]
+        text["true_label"] = [column for column in text["true_label"] if any(column)]
+        if all(len(shape) > 1 for shape in shapes):
+            return Listing(
+                names=names,
+                pictures=lambda: (picture for key in keys for picture in _pictures(path, key)),
+                stamp=stamp_of([path.resolve()]) + repr(keys),
+                is_grey=all(len(shape) == 2 or 1 in shape[::2] for shape in shapes),
+                **annotations(text),
+            )
+        if len(shapes) > 1:
+            raise ValueError(f"{path}: the samples of {', '.join(keys)} differ in shape.")
+        features = np.concatenate([stored[key] for key in keys], dtype=np.float32)
+    if len(bad := np.flatnonzero(~np.isfinite(features).all(1))):
+        raise ValueError(f"NaN or infinite values are in {some_of([names[row] for row in bad])}.")
+    return Listing(names=names, features=np.ascontiguousarray(features), **annotations(text))
+
+
+def _by_split(keys: list[str]) -> dict[str, dict[str, str]]:
+    """The keys of each split, by what is left of their names."""
+    parts: dict[str, dict[str, str]] = {}
+    for key in keys:
+        words = re.split(r"[_\- ]", key)
+        if marks := [word for word in (words[0], words[-1]) if word.casefold() in SPLIT_NAMES]:
+            words.remove(marks[0])
+            parts.setdefault(SPLIT_NAMES[marks[0].casefold()], {})["_".join(words)] = key
+    whole: dict[str, dict[str, str]] = {
+        part: parts[part] for part in ("train", "val", "test") if part in parts
+    }
+    return whole or {"": {key: key for key in keys}}
+
+
+def _check_shape(path: Path, key: str, shape: tuple[int, ...]) -> None:
+    is_colour = len(shape) == 4 and (shape[3] <= 4 or shape[1] in (1, 3))
+    if 0 in shape or not (len(shape) in (2, 3) or is_colour):
+        raise ValueError(
+            f"{path}: {key} has the shape {shape}. Give N × D features, or N × H × W (× C) images."
+        )
+    if len(shape) > 2:
+        check_size(*sorted(shape[1:])[-2:])
+
+
+def _text(stored: Any, path: Path, key: str, role: str, count: int) -> list[str]:
+    with _opened(path, key):
+        values = stored[key]
+    if (
+        values.ndim == 2
+        and values.shape[1] > 1
+        and np.isin(values, (0, 1)).all()
+        and (values.sum(1) == 1).all()
+    ):
+        values = values.argmax(1)
+    if values.shape not in ((count,), (count, 1)):
+        raise ValueError(
+            f"{path}: {key} has the shape {values.shape}, not one value for each of {count} samples."
+        )
+    text = [_spelt(value) for value in values.ravel().tolist()]
+    for row, value in enumerate(text):
+        if problem := problem_with(role, value):
+            raise ValueError(f"{path}: {key}[{row}]: {problem}")
+    return text
+
+
+def _spelt(value: Any) -> str:
+    if isinstance(value, float):
+        return "" if np.isnan(value) else str(int(value) if value.is_integer() else value)
+    return (value.decode() if isinstance(value, bytes) else str(value)).strip()
+
+
+@contextmanager
+def _opened(path: Path, key: str) -> Iterator[tuple[IO[bytes], tuple[int, ...], bool, np.dtype[Any]]]:
+    """An array's stream after its header, its shape, whether it is in Fortran order, and its type."""
+    try:
+        with zipfile.ZipFile(path) as archive, archive.open(f"{key}.npy") as stream:
+            is_first_version = np.lib.format.read_magic(stream) == (1, 0)
+            read = (
+                np.lib.format.read_array_header_1_0
+                if is_first_version
+                else np.lib.format.read_array_header_2_0
+            )
+            shape, is_fortran, dtype = read(stream)
+            if dtype.hasobject:
+                raise ValueError(
+                    f"{path}: {key} holds Python objects, which are unsafe to load. "
+                    "Save numbers, or text with .astype(str)."
+                )
+            yield stream, shape, is_fortran, dtype
+    except (zipfile.BadZipFile, zlib.error, EOFError) as error:
+        raise ValueError(f"{path}: {key} is damaged ({error}).") from None
+
+
+def _pictures(path: Path, key: str) -> Iterator[NDArray[Any]]:
+    with _opened(path, key) as (stream, shape, is_fortran, dtype):
+        size = dtype.itemsize * int(np.prod(shape[1:]))
+        rows = (
+            np.frombuffer(stream.read(), dtype).reshape(shape, order="F")
+            if is_fortran
+            else (np.frombuffer(stream.read(size), dtype).reshape(shape[1:]) for _ in range(shape[0]))
+        )
+        for row in rows:
+            yield np.moveaxis(row, 0, -1) if row.ndim == 3 and row.shape[2] > 4 else row

@@ -1,0 +1,48 @@
+"""From labels as text to class numbers."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .listing import Listing, natural_order, some_of
+
+MOST_CLASSES = 1000
+
+
+def _key(label: str) -> str:
+    """What letter case, spacing and a spreadsheet's 1.0 for 1 leave unchanged."""
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", " ".join(label.split())).casefold()
+
+
+def class_names(listing: Listing) -> tuple[str, ...]:
+    first = dict(zip(reversed(listing.labels), reversed(listing.names), strict=True))
+    if len(first) > MOST_CLASSES:
+        raise ValueError(
+            f"There are {len(first):,} classes, such as {some_of(list(first), 3)}; the limit is "
+            f"{MOST_CLASSES:,}. Are these the labels?"
+        )
+    spellings: dict[str, str] = {}
+    for label in sorted(first):
+        if (other := spellings.setdefault(_key(label), label)) != label:
+            raise ValueError(
+                f"The labels '{other}' ({first[other]}) and '{label}' ({first[label]}) may be one class or "
+                "two. Spell them alike, or rename one."
+            )
+    return tuple(name for name in listing.classes or sorted(first, key=natural_order) if name in first)
+
+
+def spelt_as_in(classes: Sequence[str], names: Sequence[str], option: str) -> list[str]:
+    """The classes that the user means by `names`."""
+    spelling = {_key(name): name for name in classes}
+    if unknown := [name for name in names if _key(name) not in spelling]:
+        raise ValueError(f"{option}: there is no class {unknown[0]}. There are {some_of(classes, 20)}.")
+    return [spelling[_key(name)] for name in names]
+
+
+def numbered(labels: Sequence[str], classes: Sequence[str]) -> NDArray[np.int64]:
+    """Positions in `classes`, or -1."""
+    position = {_key(name): number for number, name in enumerate(classes)}
+    numbers = {label: position.get(_key(label), -1) for label in set(labels)}
+    return np.array([numbers[label] for label in labels], np.int64)

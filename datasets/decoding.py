@@ -1,0 +1,152 @@
+"""Decodes a listing once, on every core, into arrays on disk."""
+
+import hashlib
+import zipfile
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cache, partial
+from io import BytesIO
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from .cache import appending, cache_root, cached, require_room
+from .images import Read, read_array, read_file, without_black_border
+from .listing import Listing, Member, Picture
+
+THUMBNAIL_SIDE = 32
+# Large JPEGs shrink to no less than this while they are decoded, so thumbnails do not depend on the preset.
+DRAFT_SIDE = 512
+# Starting processes takes about as long as threads need for this many small images.
+PROCESSES_FROM = 8000
+LEAST_LEVELS = 64
+MOST_LISTED = 100
+FACTS = np.dtype([("digest", "S16"), ("patient", "S16"), ("levels", np.float64, 2)])
+
+
+@dataclass(frozen=True)
+class Form:
+    """What a decoded image looks like."""
+
+    side: int
+    mode: str = "RGB"
+    crops_border: bool = False
+
+    @property
+    def shapes(self) -> dict[str, tuple[int, int, int]]:
+        channels = Image.getmodebands(self.mode)
+        return {name: (n, n, channels) for name, n in (("images", self.side), ("thumbnails", THUMBNAIL_SIDE))}
+
+
+def decoded(listing: Listing, form: Form) -> Path:
+    """A folder with `images.npy`, `thumbnails.npy` and `facts.npy`. Feature vectors serve as both."""
+    if (features := listing.features) is not None:
+        return cached("decoded", [features.shape, _digest(features.data)], partial(_store_vectors, features))
+    return cached("decoded", [form, listing.stamp], partial(_decode_into, listing, form))
+
+
+def _digest(content: Any) -> bytes:
+    return hashlib.sha256(content).digest()[:16]
+
+
+def _store_vectors(features: NDArray[np.float32], folder: Path) -> None:
+    facts = np.zeros(len(features), FACTS)
+    facts["digest"] = [_digest(row.data) for row in features]
+    np.save(folder / "images.npy", features)
+    np.save(folder / "facts.npy", facts)
+
+
+def _decode_into(listing: Listing, form: Form, folder: Path) -> None:
+    import joblib
+
+    assert listing.pictures is not None
+    count, size = len(listing.names), sum(int(np.prod(shape)) for shape in form.shapes.values())
+    require_room(folder, count * size)
+    pictures, step = listing.pictures(), max(1, min(256, 2**24 // size, count // 64))
+    chunks = iter(lambda: list(islice(pictures, step)), [])
+    workers = joblib.Parallel(
+        -1, backend="loky" if count >= PROCESSES_FROM else "threading", return_as="generator", max_nbytes=None
+    )
+    facts, problems = np.zeros(count, FACTS), []
+    with ExitStack() as stack:
+        writers = [
+            stack.enter_context(appending(folder / f"{name}.npy", (count, *shape), np.uint8))
+            for name, shape in form.shapes.items()
+        ]
+        results = workers(joblib.delayed(_decode_chunk)(chunk, form) for chunk in chunks)
+        for start, (arrays, found, errors) in zip(range(0, count, step), results, strict=True):
+            facts[start : start + step] = found
+            problems += [f"  {listing.names[start + row]}: {error}" for row, error in errors.items()]
+            for write, array in zip(writers, arrays, strict=True):
+                write(array)
+    if problems:
+        raise ValueError(_complaint(problems))
+    for name in form.shapes:
+        _share_one_scale(np.load(folder / f"{name}.npy", mmap_mode="r+"), facts["levels"])
+    np.save(folder / "facts.npy", facts)
+
+
+def _complaint(problems: list[str]) -> str:
+    lines = [f"Cannot read {len(problems):,} of the images. Replace or remove them:", *problems[:MOST_LISTED]]
+    if len(problems) > MOST_LISTED:
+        whole = cache_root() / "unreadable.txt"
+        whole.write_text("\n".join([*problems, ""]), encoding="utf-8", errors="backslashreplace")
+        lines.append(f"The whole list is in {whole}.")
+    return "\n".join(lines)
+
+
+def _decode_chunk(
+    pictures: list[Picture], form: Form
+) -> tuple[list[NDArray[np.uint8]], NDArray[Any], dict[int, str]]:
+    arrays = [np.zeros((len(pictures), *shape), np.uint8) for shape in form.shapes.values()]
+    facts, errors = np.zeros(len(pictures), FACTS), {}
+    with ExitStack() as stack:
+        archives = cache(lambda file: stack.enter_context(zipfile.ZipFile(file)))
+        for row, picture in enumerate(pictures):
+            try:
+                stored, levels, patient = _read(picture, max(form.side, DRAFT_SIDE), archives)
+                image = stored.convert(form.mode)
+            except ModuleNotFoundError as error:
+                raise ValueError(f"{picture} needs {error.name}: pip install {error.name}") from None
+            # Decoders raise errors of every kind on a damaged file.
+            except Exception as error:
+                errors[row] = getattr(error, "strerror", None) or " ".join(str(error).split()) or repr(error)
+                continue
+            digest = _digest(f"{image.size}{levels}".encode() + image.tobytes())
+            facts[row] = digest, patient and _digest(patient.encode()), levels or np.nan
+            if form.crops_border:
+                image = without_black_border(image)
+            for array in arrays:
+                resized = image.resize(array.shape[1:3], Image.Resampling.BILINEAR)
+                array[row] = np.asarray(resized).reshape(array.shape[1:])
+    return arrays, facts, errors
+
+
+def _read(picture: Picture, least_side: int, archives: Callable[[str], zipfile.ZipFile]) -> Read:
+    if isinstance(picture, np.ndarray):
+        return read_array(picture)
+    if isinstance(picture, Member):
+        return read_file(BytesIO(archives(picture.archive).read(picture.name)), least_side=least_side)
+    return read_file(BytesIO(Path(picture).read_bytes()), least_side=least_side)
+
+
+def _share_one_scale(images: NDArray[np.uint8], levels: NDArray[np.float64]) -> None:
+    """Move deep images from their own ranges to the set's, since brightness can be what marks a class.
+
+    None gets fewer than `LEAST_LEVELS`, or 12-bit files would be nearly black among 16-bit ones.
+    """
+    deep = np.flatnonzero(~np.isnan(levels[:, 0]))
+    if not len(deep):
+        return
+    darkest = np.quantile(levels[deep, 0], 0.01, method="lower")
+    scale = 255 / ((np.quantile(levels[deep, 1], 0.99, method="higher") - darkest) or 1)
+    for row in deep:
+        low, high = (levels[row] - darkest) * scale
+        span = np.clip(high - low, LEAST_LEVELS * (high > low), 255)
+        start = np.clip((low + high - span) / 2, 0, 255 - span)
+        images[row] = np.linspace(start, start + span, 256).round().astype(np.uint8)[images[row]]

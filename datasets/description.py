@@ -1,0 +1,48 @@
+"""How a data set is read, and what is known about it beforehand."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from .listing import Listing
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The user's options for a reader."""
+
+    data: Path | None = None
+    images: Path | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
+    gold: Path | None = None
+    train_list: Path | None = None
+
+    @property
+    def given(self) -> list[str]:
+        """The options that are set, as the command line spells them."""
+        paths = [name for name in ("data", "images", "gold", "train_list") if getattr(self, name)]
+        return [f"--{name.replace('_', '-')}" for name in (*paths, *(f"{r}-column" for r in self.columns))]
+
+
+@dataclass(frozen=True)
+class Description:
+    summary: str
+    read: Callable[[Reading], Listing]
+    takes: tuple[str, ...] = ("--data",)
+    """The options of `Reading` that mean something to it."""
+    open_classes: tuple[str, ...] = ()
+    """The classes that by default only appear as open-set noise."""
+    is_noisy: bool = False
+    """Whether its labels have real noise, so that by default none is added."""
+    flips: Literal["none", "horizontal", "dihedral"] = "horizontal"
+    """The most that keeps an image in its class and natural."""
+    is_graded: bool = False
+    crops_border: bool = False
+    confusions: tuple[tuple[str, str], ...] = ()
+    """Its usual asymmetric noise."""
+    fingerprint: str | None = None
+    preset: str | None = None
+    """The default preset, where it does not depend on the device."""
+    family: str | None = None
+    """The name under which presets address it, if not its own."""

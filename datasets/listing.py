@@ -1,0 +1,85 @@
+"""What every reader gives: samples and their labels, with nothing decoded yet."""
+
+import hashlib
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+SPLIT_NAMES = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "dev"), "val"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+
+
+class Member(NamedTuple):
+    """A file in a zip archive."""
+
+    archive: str
+    name: str
+
+
+Picture = str | Member | NDArray[Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Listing:
+    """Each list has one entry per sample. It holds either `pictures` or `features`."""
+
+    names: Sequence[str]
+    """Where each sample is: a file, or a row of one."""
+    labels: Sequence[str]
+    pictures: Callable[[], Iterator[Picture]] | None = None
+    stamp: str = ""
+    """Changes whenever the pictures may have."""
+    features: NDArray[np.float32] | None = None
+    splits: Sequence[str] | None = None
+    """`train`, `val` or `test`."""
+    groups: tuple[Sequence[str], ...] = ()
+    """One list for each kind of group, such as patient and slide."""
+    true_labels: Sequence[str] | None = None
+    """Empty where the truth is unknown. A name that is not a class marks an open-set sample."""
+    classes: tuple[str, ...] | None = None
+    """Their order, if it is not that of their names."""
+    is_grey: bool = False
+    remarks: tuple[str, ...] = ()
+    """What was passed over. These name the user's files, so they are printed and never recorded."""
+
+
+def of_files(files: Sequence[str], labels: Sequence[str], **more: Any) -> Listing:
+    return Listing(names=files, labels=labels, pictures=files.__iter__, stamp=stamp_of(files), **more)
+
+
+def stamp_of(files: Iterable[str | Path]) -> str:
+    digest = hashlib.sha256()
+    for file in files:
+        try:
+            stat = os.stat(file)  # noqa: PTH116
+            # ctime also moves when a copy keeps the old size and modification time.
+            state = f"{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
+        except (OSError, ValueError):
+            # Decoding lists it with all other unreadable files.
+            state = "missing"
+        digest.update(os.fsencode(f"{file}\0{state}\0"))
+    return digest.hexdigest()
+
+
+def truth_of_test_set(labels: Sequence[str], splits: Sequence[str]) -> list[str]:
+    """`true_labels` for a set whose test labels alone were checked."""
+    return [label if part == "test" else "" for label, part in zip(labels, splits, strict=True)]
+
+
+def natural_order(name: str) -> tuple[list[str | int], str]:
+    """A sort key that puts 2 before 10."""
+    parts = re.split(r"([0-9]{1,18})", name)
+    return [int(part) if position % 2 else part for position, part in enumerate(parts)], name
+
+
+def some_of(names: Sequence[str], most: int = 5) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")

@@ -1,0 +1,181 @@
+"""From a name or a path to a decoded data set."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .catalogue import describe
+from .classes import class_names, numbered, spelt_as_in
+from .dataset import LEFT_OUT, TEST, TRAIN, VAL, Dataset
+from .decoding import Form, decoded
+from .description import Reading
+from .listing import Listing, natural_order, some_of
+from .splits import linked, without_leaks
+
+PARTS = {"train": TRAIN, "val": VAL, "test": TEST}
+# Anonymising often gives every DICOM file the same patient.
+FEWEST_PATIENTS = 3
+
+Location = str | Path | None
+
+
+class Source:
+    """A data set with the user's options for it. Its files are listed once, on first use."""
+
+    def __init__(
+        self,
+        dataset: str | Path,
+        *,
+        data: Location = None,
+        images: Location = None,
+        columns: Mapping[str, str] | None = None,
+        gold: Location = None,
+        train_list: Location = None,
+        open_classes: Sequence[str] | None = None,
+        open_data: Location = None,
+    ) -> None:
+        self.name, self.about = describe(dataset)
+        self.family = self.about.family or self.name
+        paths = {"data": data, "images": images, "gold": gold, "train_list": train_list}
+        self._reading = Reading(
+            columns=columns or {}, **{key: Path(path).expanduser() for key, path in paths.items() if path}
+        )
+        if stray := [option for option in self._reading.given if option not in self.about.takes]:
+            raise ValueError(f"{dataset} takes no {stray[0]}.")
+        self.pool = Source(open_data) if open_data else None
+        self._open_classes = self.about.open_classes if open_classes is None else open_classes
+        # A second data set takes the place of the usual held-out classes, whose images are then not used.
+        self._pools_classes = open_classes is not None or not open_data
+
+    @cached_property
+    def listing(self) -> Listing:
+        return self.about.read(self._reading)
+
+    @property
+    def is_own(self) -> bool:
+        return self.family == "own"
+
+    @property
+    def has_vectors(self) -> bool:
+        return self.is_own and self.listing.features is not None
+
+    def load(self, side: int) -> Dataset:
+        """Decode at `side` × `side` pixels, or find that done."""
+        listing, about = self.listing, self.about
+        every_class = class_names(listing)
+        held_out = spelt_as_in(every_class, self._open_classes, "--open-classes")
+        classes = tuple(name for name in every_class if name not in held_out)
+        if len(classes) < 2:
+            raise ValueError(f"{self.name} needs at least two known classes, but has {list(classes)}.")
+        labels = numbered(listing.labels, classes)
+        true_labels, is_checked, strangers = self._truth(labels, classes, every_class)
+        parts = np.array([PARTS[part] for part in listing.splits or ["train"] * len(labels)], np.int8)
+        if TRAIN not in parts:
+            raise ValueError(f"{self.name} has no training samples: its split names only val or test.")
+        is_unused = (labels < 0) & ((parts == TEST) | (not self._pools_classes))
+        parts[is_unused] = LEFT_OUT
+
+        whole = _joined(listing, self.pool.listing) if self.pool else listing
+        folder = decoded(whole, Form(side, "L" if whole.is_grey else "RGB", about.crops_border))
+        facts, extra = np.load(folder / "facts.npy"), (0, len(whole.names) - len(labels))
+        labels, true_labels = (np.pad(values, extra, constant_values=-1) for values in (labels, true_labels))
+        is_checked, parts = np.pad(is_checked, extra, constant_values=True), np.pad(parts, extra)
+        groups = self._groups(facts)
+        units = linked(len(labels), [(np.arange(len(labels)), facts["digest"]), *groups])
+        kept = without_leaks(parts, units)
+        kept[(labels < 0) & np.isin(facts["digest"], facts["digest"][labels >= 0])] = LEFT_OUT
+
+        notes = ["No group spans two splits."] if groups else []
+        if left_out := int((kept != parts).sum()):
+            notes.append(
+                f"Samples left out because they share a group or pixels with another part: {left_out:,}."
+            )
+        pixels = hashlib.sha256(facts["digest"].tobytes() + repr(list(listing.labels)).encode())
+        is_reference = (
+            about.fingerprint == pixels.hexdigest()[:16] if about.fingerprint and not self.pool else None
+        )
+        for array in (labels, true_labels, is_checked, kept, units):
+            pixels.update(array.tobytes())
+        pooled = [*sorted(held_out) * self._pools_classes, *strangers]
+        return Dataset(
+            name=self.name,
+            classes=classes,
+            open_classes=(*pooled, *([self.pool.public_name] if self.pool else [])),
+            names=whole.names,
+            labels=labels,
+            true_labels=true_labels,
+            is_checked=is_checked,
+            parts=kept,
+            units=units,
+            fingerprint=pixels.hexdigest()[:16],
+            is_reference=is_reference,
+            is_graded=about.is_graded or (self.is_own and all(name.isdecimal() for name in classes)),
+            notes=tuple(notes),
+            images_file=folder / "images.npy",
+            thumbnails_file=folder / ("images.npy" if self.has_vectors else "thumbnails.npy"),
+        )
+
+    @property
+    def public_name(self) -> str:
+        """A name that gives away none of the user's files."""
+        return "own data" if self.is_own else self.name
+
+    def _truth(
+        self, labels: NDArray[np.int64], classes: Sequence[str], every_class: Sequence[str]
+    ) -> tuple[NDArray[np.int64], NDArray[np.bool_], list[str]]:
+        """The true labels, where they are known, and those of them that name no class."""
+        written = self.listing.true_labels
+        if written is None:
+            return labels, np.full(len(labels), not self.about.is_noisy), []
+        names = sorted(set(written) - {""}, key=natural_order)
+        strangers = [name for name, n in zip(names, numbered(names, every_class), strict=True) if n < 0]
+        if names and strangers == names and len(names) > 1:
+            raise ValueError(
+                f"No true label ({some_of(names)}) is one of the classes ({some_of(every_class)}). "
+                "Write both columns alike, or pass --true-label-column none."
+            )
+        is_checked = np.array(list(map(bool, written)))
+        return np.where(is_checked & (labels >= 0), numbered(written, classes), labels), is_checked, strangers
+
+    def _groups(self, facts: NDArray[Any]) -> list[tuple[NDArray[np.int64], NDArray[Any]]]:
+        """Rows and their keys, for each kind of group. A second data set has groups of its own."""
+        groups, start = [], 0
+        for listing in [self.listing, *([self.pool.listing] if self.pool else [])]:
+            rows = start + np.arange(len(listing.names))
+            groups += [(rows, numbered(column, sorted(set(column)))) for column in listing.groups]
+            patients = facts["patient"][rows]
+            if not listing.groups and len(np.unique(patients[patients != b""])) >= FEWEST_PATIENTS:
+                groups.append((rows[patients != b""], patients[patients != b""]))
+            start += len(rows)
+        return groups
+
+
+def _joined(first: Listing, second: Listing) -> Listing:
+    """The samples of both, for decoding."""
+    names = [*first.names, *second.names]
+    if (ours := first.pictures) and (theirs := second.pictures):
+        return replace(
+            first,
+            names=names,
+            pictures=lambda: chain(ours(), theirs()),
+            stamp=first.stamp + second.stamp,
+        )
+    if (
+        first.features is None
+        or second.features is None
+        or first.features.shape[1] != second.features.shape[1]
+    ):
+        raise ValueError("--open-data must hold images for images, or feature vectors of the same length.")
+    return replace(first, names=names, features=np.concatenate([first.features, second.features]))
+
+
+def load(dataset: str | Path, *, side: int, **options: Any) -> Dataset:
+    """A public set by name, or the user's own by path. `options` are those of `Source`."""
+    return Source(dataset, **options).load(side)

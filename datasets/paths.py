@@ -1,0 +1,61 @@
+"""Finds the files that a table names, though it may have been written on another machine."""
+
+import os
+import re
+import unicodedata
+from pathlib import Path
+
+from .folders import stem
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+class Finder:
+    """Takes backslashes, other letter case, a missing suffix, and another machine's leading folders."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root.resolve()
+        self._folders: dict[str, Path] = {}
+        self._entries: dict[Path, dict[str, list[str]]] = {}
+        self._moved: dict[Path, str] = {}
+
+    def __call__(self, written: str) -> str:
+        """The file's path or, if there is no such file, the path that was expected."""
+        parent, slash, name = written.replace("\\", "/").rpartition("/")
+        if (parent := parent + slash) not in self._folders:
+            self._folders[parent] = self._folder(parent)
+        folder = self._folders[parent]
+        return f"{folder}{os.sep}{self._entry(folder, name)}"
+
+    def _folder(self, written: str) -> Path:
+        parts = [part for part in written.split("/") if part not in ("", ".")]
+        if not re.match(r"[A-Za-z]:/|/|~/", written):
+            return self._descend(self._root, parts)
+        if (absolute := Path(written).expanduser()).is_absolute() and absolute.is_dir():
+            return absolute
+        for start in range(1, len(parts) + 1):
+            # Two folders of the other machine never become one here.
+            if (folder := self._descend(self._root, parts[start:])).is_dir():
+                is_ours = self._moved.setdefault(folder, _folded(written)) == _folded(written)
+                return folder if is_ours else absolute
+        return absolute
+
+    def _descend(self, folder: Path, parts: list[str]) -> Path:
+        for part in parts:
+            folder /= self._entry(folder, part)
+        return folder
+
+    def _entry(self, folder: Path, name: str) -> str:
+        if folder not in self._entries:
+            index = self._entries[folder] = {}
+            for entry in os.listdir(folder) if folder.is_dir() else ():  # noqa: PTH208
+                for key in {_folded(entry), _folded(stem(entry))}:
+                    index.setdefault(key, []).append(entry)
+        matches = self._entries[folder].get(_folded(name), [name])
+        if name in matches:
+            return name
+        if len(matches) > 1:
+            raise ValueError(f"'{name}' in {folder} could be {' or '.join(sorted(matches))}.")
+        return matches[0]

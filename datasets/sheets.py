@@ -1,0 +1,116 @@
+"""Rows of text from a CSV, TSV or xlsx file, as people save them."""
+
+import csv
+import re
+import unicodedata
+import zipfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from io import BytesIO
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm")
+SEPARATORS = ",;\t|"
+HEADER_WITHIN = 30
+# Spreadsheets, and our own CSV files, put an apostrophe before text that would be taken for a formula.
+GUARD = re.compile(r"^'(?=[=+\-@])")
+
+Row = tuple[int, list[str]]
+"""The row's number as an editor shows it, and its cells."""
+
+
+@dataclass(frozen=True)
+class Sheet:
+    header: list[str]
+    rows: Iterator[Row]
+
+
+def column_key(name: str) -> str:
+    """`True Label`, `true_label` and `trueLabel` are one name."""
+    return re.sub(r"[\s_\-]+", "", name).casefold()
+
+
+def read_sheet(path: Path, is_header: Callable[[list[str]], bool], wanted: str) -> Sheet:
+    """The rows under the first row that `is_header` accepts, with whichever separator or sheet has one."""
+    widest: list[str] = []
+    for rows in readings(path):
+        for _, cells in islice(rows, HEADER_WITHIN):
+            if is_header(cells):
+                header = cells[: max(position for position, cell in enumerate(cells) if cell) + 1]
+                return Sheet(header, _body(path, header, rows))
+            widest = max(widest, [cell for cell in cells if cell], key=len)
+    shown = ", ".join(cell[:40] for cell in widest[:12])
+    raise ValueError(f"{path} has no header row with {wanted}. It starts with: {shown or 'nothing'}.")
+
+
+def _body(path: Path, header: list[str], rows: Iterator[Row]) -> Iterator[Row]:
+    width = len(header)
+    for number, cells in rows:
+        if any(cells[width:]):
+            raise ValueError(
+                f"{path}, row {number} has more cells than the header. "
+                "Put a value that holds the separator in double quotes."
+            )
+        cells = cells[:width] + [""] * (width - len(cells))
+        # Tables that were joined end to end repeat their header.
+        if cells != header:
+            yield number, cells
+
+
+def readings(path: Path) -> Iterator[Iterator[Row]]:
+    """The rows that are not empty: once for each worksheet, or for each separator that the file may have."""
+    if not path.is_file():
+        raise FileNotFoundError(f"{path} does not exist.")
+    if path.suffix.lower() in (".xlsx", ".xlsm"):
+        yield from map(_tidied, _worksheets(path))
+    else:
+        yield from (_tidied(_delimited(path, separator)) for separator in SEPARATORS)
+
+
+def _tidied(rows: Iterator[Row]) -> Iterator[Row]:
+    for number, cells in rows:
+        cells = [cell.strip() for cell in cells]
+        if not (text := "".join(cells)):
+            continue
+        if not text.isascii() or "'" in text:
+            cells = [GUARD.sub("", unicodedata.normalize("NFC", cell)) for cell in cells]
+        yield number, cells
+
+
+def _delimited(path: Path, separator: str) -> Iterator[Row]:
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        reader = csv.reader(file, delimiter=separator, skipinitialspace=True)
+        try:
+            for cells in reader:
+                yield reader.line_num, cells
+        except UnicodeDecodeError:
+            raise ValueError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8', or as .xlsx.") from None
+        except csv.Error as error:
+            # Under a wrong separator, a wide table's whole line is one cell.
+            if reader.line_num > HEADER_WITHIN:
+                raise ValueError(f"{path}, row {reader.line_num}: {error}. Is a quote left open?") from None
+
+
+def _worksheets(path: Path) -> Iterator[Iterator[Row]]:
+    import openpyxl
+
+    try:
+        book = openpyxl.load_workbook(BytesIO(path.read_bytes()), read_only=True, data_only=True)
+    except (zipfile.BadZipFile, KeyError, OSError):
+        raise ValueError(f"{path} is not an xlsx workbook, or has a password.") from None
+    for sheet in sorted(book.worksheets, key=lambda sheet: sheet.sheet_state != "visible"):
+        # Some programs write a size that is too small.
+        sheet.reset_dimensions()
+        yield ((number, list(map(_shown, row))) for number, row in enumerate(sheet.iter_rows(), 1))
+
+
+def _shown(cell: Any) -> str:
+    """A whole number keeps the leading zeros of its format, as in 007."""
+    value = cell.value
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, int | float) and float(value).is_integer():
+        return str(int(value)).zfill(len(cell.number_format) if set(cell.number_format) == {"0"} else 0)
+    return "" if value is None else str(value)
