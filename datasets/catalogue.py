@@ -6,7 +6,7 @@ from pathlib import Path
 
 from .arrays import read_npz
 from .description import Description, Reading
-from .folders import class_folders
+from .folders import class_folders, loose_images
 from .listing import Listing
 from .public import cifar, digits, kather, medmnist, retinopathy, web
 from .sheets import TABLE_SUFFIXES
@@ -17,7 +17,7 @@ CATALOGUE = kather.SETS | digits.SETS | retinopathy.SETS | medmnist.SETS | cifar
 GENERIC_NAMES = {"labels", "train", "data", "dataset", "images", "metadata", "annotations"}
 
 
-def describe(dataset: str | Path) -> tuple[str, Description]:
+def describe(dataset: str | Path, *, labelled: bool = True) -> tuple[str, Description]:
     """The name and description of a public set, or of what is at a path."""
     if isinstance(dataset, str) and dataset.casefold() in CATALOGUE:
         return dataset.casefold(), CATALOGUE[dataset.casefold()]
@@ -37,13 +37,13 @@ def describe(dataset: str | Path) -> tuple[str, Description]:
     if name.casefold() in GENERIC_NAMES and whole.parent.name:
         name = f"{whole.parent.name}-{name}"
     return name, Description(
-        str(path), partial(_own, path, kind), takes=takes[kind], is_noisy=True, family="own"
+        str(path), partial(_own, path, kind, labelled), takes=takes[kind], is_noisy=True, family="own"
     )
 
 
-def _own(path: Path, kind: str, reading: Reading) -> Listing:
+def _own(path: Path, kind: str, labelled: bool, reading: Reading) -> Listing:
     if kind == ".npz":
         return read_npz(path, reading.columns)
-    return (
-        read_table(path, reading.columns, reading.images) if kind in TABLE_SUFFIXES else class_folders(path)
-    )
+    if kind in TABLE_SUFFIXES:
+        return read_table(path, reading.columns, reading.images)
+    return class_folders(path) if labelled else loose_images(path)

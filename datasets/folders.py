@@ -122,6 +122,14 @@ def class_folders(path: Path) -> Listing:
     )
 
 
+def loose_images(path: Path) -> Listing:
+    """Every image in a folder or an archive, without labels."""
+    tree = Tree(path)
+    if not tree.images:
+        raise ValueError(f"{path} has no images.")
+    return tree.listing(tree.images, [""] * len(tree.images))
+
+
 def named_folders(path: Path, classes: Sequence[str]) -> Listing:
     """The images in the folders that are named after `classes`, in any letter case."""
     tree, spelling = Tree(path), {name.casefold(): name for name in classes}

@@ -40,8 +40,9 @@ class Source:
         train_list: Location = None,
         open_classes: Sequence[str] | None = None,
         open_data: Location = None,
+        labelled: bool = True,
     ) -> None:
-        self.name, self.about = describe(dataset)
+        self.name, self.about = describe(dataset, labelled=labelled)
         self.family = self.about.family or self.name
         paths = {"data": data, "images": images, "gold": gold, "train_list": train_list}
         self._reading = Reading(
@@ -49,7 +50,7 @@ class Source:
         )
         if stray := [option for option in self._reading.given if option not in self.about.takes]:
             raise ValueError(f"{dataset} takes no {stray[0]}.")
-        self.pool = Source(open_data) if open_data else None
+        self.pool = Source(open_data, labelled=False) if open_data else None
         self._open_classes = self.about.open_classes if open_classes is None else open_classes
         # A second data set takes the place of the usual held-out classes, whose images are then not used.
         self._pools_classes = open_classes is not None or not open_data

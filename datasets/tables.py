@@ -1,7 +1,5 @@
 """Lists a table of images and labels, or of feature vectors and labels."""
 
-import re
-from array import array
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .folders import IMAGE_SUFFIXES
+from .features import FeatureColumns
 from .listing import SPLIT_NAMES, Listing, of_files, some_of
 from .paths import Finder
 from .sheets import column_key, read_sheet
@@ -22,8 +20,6 @@ USUAL_NAMES = {
     "group": ("group", "groups", "group_id", "patient", "patient_id", "slide", "slide_id"),
     "true_label": ("true_label", "true_labels"),
 }
-# As features, these would give the label away.
-NEVER_FEATURES = re.compile(r"|#|id|index|row|name|sample|(sample|row|case|subject)id|unnamed:\d+|.*label.*")
 
 Columns = Mapping[str, str]
 """The user's own column name for a role, or `none` to leave that role out."""
@@ -107,7 +103,8 @@ def read_columns(
     )
     positions = {role: columns_for(role, sheet.header, chosen, path) for role in USUAL_NAMES}
     used = {position for found in positions.values() for position in found}
-    numbers = None if positions["image"] else _Numbers(path, sheet.header, used)
+    reserved = {column_key(name) for names in USUAL_NAMES.values() for name in names}
+    numbers = None if positions["image"] else FeatureColumns(path, sheet.header, used, reserved)
     text: dict[str, list[list[str]]] = {role: [[] for _ in found] for role, found in positions.items()}
     places = []
     for place, cells in sheet.rows:
@@ -121,58 +118,4 @@ def read_columns(
         places.append(place)
     if not places:
         raise ValueError(f"{path} has no rows under its header.")
-    return text, places, (numbers.result(places), numbers.unused) if numbers else None
-
-
-class _Numbers:
-    """The feature columns, converted row by row so that a large table is never held as text."""
-
-    def __init__(self, path: Path, header: list[str], used: set[int]) -> None:
-        self._path, self._header, self._values = path, header, array("f")
-        reserved = {column_key(name) for names in USUAL_NAMES.values() for name in names}
-        others = [position for position in range(len(header)) if position not in used]
-        keys = list(map(column_key, header))
-        self._columns = [
-            p for p in others if keys[p] not in reserved and not NEVER_FEATURES.fullmatch(keys[p])
-        ]
-        self.unused = [header[p] or f"column {p + 1}" for p in others if p not in self._columns]
-        if not self._columns:
-            raise ValueError(f"{path} has no image column (--image-column names it), and no features.")
-        self._doubtful: dict[int, tuple[int, str]] = {}
-        self._has_point = self._has_decimal_comma = False
-
-    def add(self, place: int, cells: list[str]) -> None:
-        values = [cells[position] for position in self._columns]
-        self._has_point = self._has_point or any("." in value for value in values)
-        try:
-            self._values.fromlist(list(map(float, values)))
-        except ValueError:
-            self._values.fromlist([self._number(place, p, cells[p]) for p in self._columns])
-
-    def _number(self, place: int, position: int, cell: str) -> float:
-        if re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", cell):
-            self._doubtful.setdefault(position, (place, cell))
-        elif "," in cell:
-            self._has_decimal_comma = True
-        try:
-            return float(cell.replace(",", ".").replace("−", "-"))
-        except ValueError:
-            is_file = cell.lower().endswith(IMAGE_SUFFIXES)
-            remedy = "Name it with --image-column." if is_file else "Every feature must be a plain number."
-            raise ValueError(f"{self._at(place, position)} is '{cell[:40]}'. {remedy}") from None
-
-    def _at(self, place: int, position: int) -> str:
-        return f"{self._path}, row {place}: '{self._header[position]}'"
-
-    def result(self, places: list[int]) -> NDArray[np.float32]:
-        if self._doubtful and (self._has_point or not self._has_decimal_comma):
-            position, (place, cell) = next(iter(self._doubtful.items()))
-            raise ValueError(
-                f"{self._at(place, position)} is '{cell}', where the comma may mark decimals or thousands. "
-                "Save the numbers with a decimal point and no grouping."
-            )
-        vectors = np.frombuffer(self._values, np.float32).reshape(len(places), -1)
-        if len(bad := np.argwhere(~np.isfinite(vectors))):
-            row, column = bad[0]
-            raise ValueError(f"{self._at(places[row], self._columns[column])} is not a finite number.")
-        return vectors
+    return text, places, numbers.result(places) if numbers else None

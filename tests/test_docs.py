@@ -47,3 +47,11 @@ def test_the_published_tables_follow_from_the_published_records(tmp_path):
     quoted = re.findall(r"[\d.]+±[\d.]+", (ROOT / "docs/results.md").read_text(encoding="utf-8"))
     assert quoted
     assert [figure for figure in quoted if figure not in tables] == []
+
+
+def test_the_noise_page(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(example("noise", "python"), names := {})
+    assert names["noisy"].realised_alpha == pytest.approx(0.4, abs=0.03)
+    assert CliRunner().invoke(app, shlex.split(example("noise", "sh"))[1:]).exit_code == 0
+    assert Path("split.csv").read_text().startswith("image,split,label,true_label,noise_type,group,row\n")

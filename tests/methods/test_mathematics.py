@@ -81,3 +81,12 @@ def test_neighbours_and_clusters_of_almost_nothing():
     assert neighbours.kth_neighbour_distance(features, torch.tensor([True, False]), 5).tolist() == [0, 0]
     assert neighbours.clusters(features, 3).tolist() == [0, 0]
     assert neighbours.clusters(features[:0], 3).tolist() == []
+
+
+def test_a_sample_of_many_references_gives_nearly_the_same_distances(monkeypatch):
+    features = torch.randn(3000, 8, generator=torch.Generator().manual_seed(0))
+    is_reference = torch.arange(3000) % 3 > 0
+    exact = neighbours.kth_neighbour_distance(features, is_reference, 200)
+    monkeypatch.setattr("mixnoise.methods.neighbours.MOST_REFERENCES", 500)
+    sampled = neighbours.kth_neighbour_distance(features, is_reference, 200)
+    assert 0 < (sampled / exact - 1).abs().mean() < 0.03

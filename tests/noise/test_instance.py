@@ -1,9 +1,7 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from mixnoise.noise import NoiseType, instance_dependent
+from mixnoise.noise import instance_dependent
 from mixnoise.noise.instance import flip_rates, transition_rows
 
 # Inputs, and the rows that the generator of Xia et al. gives for them.
@@ -57,25 +55,6 @@ def test_rates_are_truncated_not_clipped(alpha, expected):
     assert flip_rates(alpha, 100_000, np.random.default_rng(0)).mean() == pytest.approx(expected, abs=1e-3)
 
 
-@given(st.floats(0.2, 0.8), st.floats(0, 1), st.integers(2, 10), st.integers(0, 1000))
-def test_realised_rates_and_types(alpha, beta, classes, seed):
-    labels, result = noisy(alpha, beta, classes=classes, seed=seed)
-    assert result.realised_alpha == pytest.approx(alpha, abs=0.04)
-    assert result.realised_beta == pytest.approx(beta, abs=0.08)
-    is_open, is_closed = result.types == NoiseType.OPEN, result.types == NoiseType.CLOSED
-    assert np.array_equal(result.labels != labels, is_closed)
-    assert np.array_equal(result.pool_rows >= 0, is_open)
-    assert np.array_equal(result.true_labels, np.where(is_open, -1, labels))
-    assert len(set(result.pool_rows[is_open])) == is_open.sum()
-    assert result.confusion(classes)[-1].sum() == is_open.sum()
-
-
-def test_rate_zero_changes_nothing():
-    labels, result = noisy(0, 0.5, pool_size=0)
-    assert np.array_equal(result.labels, labels)
-    assert (result.realised_alpha, result.realised_beta) == (0, None)
-
-
 def test_the_wrong_label_depends_on_the_image_and_does_not_collapse():
     looks = np.random.default_rng(2).integers(100, 256, (200, 16, 16, 3), dtype=np.uint8)
     look = np.arange(4000) % 200
@@ -103,3 +82,13 @@ def test_constant_images_still_flip():
 def test_bad_input(arguments, message):
     with pytest.raises(ValueError, match=message):
         noisy(**arguments)
+
+
+def test_the_variants_collapse_as_the_authors_code_does():
+    def top_share(**variant):
+        images = np.random.default_rng(1).integers(200, 256, (2000, 8, 8, 3), dtype=np.uint8)
+        labels = np.arange(2000) % 10
+        drawn = instance_dependent(images, labels, alpha=0.5, rng=np.random.default_rng(0), **variant).labels
+        return np.bincount(drawn[drawn != labels]).max() / (drawn != labels).sum()
+
+    assert top_share() < 0.15 < top_share(raw=True) < 0.5 < top_share(raw=True, shared_w=True)

@@ -1,0 +1,84 @@
+"""The numeric columns of a table, as feature vectors."""
+
+import math
+import re
+from array import array
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .folders import IMAGE_SUFFIXES
+from .listing import some_of
+from .sheets import column_key
+
+# As features, these would give the label away.
+NEVER_FEATURES = re.compile(r"|#|id|index|row|name|sample|(sample|row|case|subject)id|unnamed:\d+|.*label.*")
+
+
+class FeatureColumns:
+    """Converts row by row, so that a large table is never held as text."""
+
+    def __init__(self, path: Path, header: list[str], used: set[int], reserved: set[str]) -> None:
+        self._path, self._header, self._values = path, header, array("f")
+        self._others = [position for position in range(len(header)) if position not in used]
+        keys = list(map(column_key, header))
+        self._columns = [
+            p for p in self._others if keys[p] not in reserved and not NEVER_FEATURES.fullmatch(keys[p])
+        ]
+        self._first_text: dict[int, tuple[int, str]] = {}
+        self._doubtful: tuple[int, int, str] | None = None
+        self._has_point = self._has_decimal_comma = False
+
+    def add(self, place: int, cells: list[str]) -> None:
+        values = [cells[position] for position in self._columns]
+        try:
+            self._values.fromlist(list(map(float, values)))
+            self._has_point = self._has_point or "." in "".join(values)
+        except ValueError:
+            self._values.fromlist([self._number(place, p, cells[p]) for p in self._columns])
+
+    def _number(self, place: int, position: int, cell: str) -> float:
+        try:
+            number = float(cell.replace(",", ".").replace("−", "-"))
+        except ValueError:
+            if cell.lower().endswith(IMAGE_SUFFIXES):
+                raise ValueError(f"{self._at(place, position, cell)}. Name it with --image-column.") from None
+            if re.fullmatch(r"\W*\d[\d\W]*", cell):
+                raise self._not_plain(place, position, cell) from None
+            self._first_text.setdefault(position, (place, cell))
+            return math.nan
+        if re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", cell):
+            self._doubtful = self._doubtful or (place, position, cell)
+        else:
+            self._has_decimal_comma |= "," in cell
+            self._has_point |= "." in cell
+        return number
+
+    def _at(self, place: int, position: int, cell: str) -> str:
+        return f"{self._path}, row {place}: '{self._header[position]}' is '{cell[:40]}'"
+
+    def _not_plain(self, place: int, position: int, cell: str) -> ValueError:
+        return ValueError(f"{self._at(place, position, cell)}. Every feature must be a plain, finite number.")
+
+    def result(self, places: list[int]) -> tuple[NDArray[np.float32], list[str]]:
+        """The vectors, and the names of the columns left out. One without any number is a remark."""
+        if self._doubtful and (self._has_point or not self._has_decimal_comma):
+            raise ValueError(
+                f"{self._at(*self._doubtful)}, where the comma may mark decimals or thousands. "
+                "Save the numbers with a decimal point and no grouping."
+            )
+        vectors = np.array(self._values, np.float32).reshape(len(places), len(self._columns))
+        is_finite = np.isfinite(vectors)
+        for column in np.flatnonzero(is_finite.any(0) & ~is_finite.all(0))[:1]:
+            row, position = is_finite[:, column].argmin(), self._columns[column]
+            place, cell = self._first_text.get(position, (places[row], str(vectors[row, column])))
+            raise self._not_plain(place, position, cell)
+        kept = {position for position, is_kept in zip(self._columns, is_finite[0], strict=True) if is_kept}
+        if not kept:
+            raise ValueError(
+                f"{self._path} has neither features nor an image column, which --image-column names. "
+                f"It has {some_of(self._header, 12)}."
+            )
+        unused = [self._header[p] or f"column {p + 1}" for p in self._others if p not in kept]
+        return np.ascontiguousarray(vectors[:, is_finite[0]]), unused

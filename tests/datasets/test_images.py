@@ -1,0 +1,148 @@
+"""Images as they really come."""
+
+import sys
+
+import imagecodecs
+import numpy as np
+import pydicom
+import pytest
+from PIL import Image
+
+from mixnoise.datasets import decoding, images, load
+from mixnoise.datasets.images import without_black_border
+
+from files import pixels, save, write_images
+
+RAMP = np.linspace(0, 1, 256).reshape(16, 16)
+COLOURS = pixels(9, (16, 16, 3))
+
+
+@pytest.fixture
+def root(tmp_path):
+    (tmp_path / "a").mkdir()
+    return write_images(tmp_path, ["b/other.png"])
+
+
+def decoded(root):
+    return load(root, side=16).images[:-1].astype(int)
+
+
+def write_dicom(file, values, kind="MONOCHROME2", bits=12, **tags):
+    data = pydicom.Dataset()
+    data.SOPClassUID = pydicom.uid.SecondaryCaptureImageStorage
+    data.set_pixel_data(values, kind, bits)
+    data.update(tags)
+    data.save_as(file, enforce_file_format=True)
+
+
+@pytest.mark.parametrize("name", ["x.png", "x.TIF", "x.bmp", "x.webp"])
+def test_lossless_formats(root, name):
+    save(COLOURS, root / "a" / name, lossless=True)
+    assert np.array_equal(decoded(root)[0], COLOURS)
+
+
+@pytest.mark.parametrize(
+    ("mode", "name"), [("L", "x.png"), ("P", "x.png"), ("RGBA", "x.png"), ("CMYK", "x.jpg")]
+)
+def test_modes_and_sizes(root, mode, name):
+    save(Image.new("RGB", (40, 7), (204, 204, 204)).convert(mode), root / "a" / name)
+    assert np.abs(decoded(root) - 204).max() <= 1
+
+
+def test_a_drawing_on_a_transparent_ground_stays_visible(root):
+    drawing = np.zeros((16, 16, 4), np.uint8)
+    drawing[:8, :, 3] = 255
+    save(drawing, root / "a/x.png")
+    assert decoded(root)[0, [0, -1], 0, 0].tolist() == [0, 128]
+
+
+@pytest.mark.parametrize("name", ["x.png", "x.tif"])
+def test_exif_rotation(root, name):
+    exif = Image.Exif()
+    exif[274] = 6
+    save(np.rot90(COLOURS), root / "a" / name, exif=exif)
+    assert np.array_equal(decoded(root)[0], COLOURS)
+
+
+@pytest.mark.parametrize("top", [4095, 65535])
+@pytest.mark.parametrize("encode", [imagecodecs.png_encode, imagecodecs.tiff_encode])
+@pytest.mark.parametrize("channels", [1, 3])
+def test_deep_images_keep_their_contrast(root, top, encode, channels):
+    values = (RAMP[..., None].repeat(channels, 2) * top).astype(np.uint16).squeeze()
+    (root / "a/x.png").write_bytes(encode(values))
+    assert np.abs(decoded(root)[0] - 255 * RAMP[..., None]).max() <= 1
+
+
+def test_deep_images_keep_their_brightness_and_none_goes_flat(root):
+    for name, low, high in [("1", 0, 30000), ("2", 30000, 60000), ("3", 0, 4095)]:
+        save((low + RAMP * (high - low)).astype(np.uint16), root / f"a/{name}.png")
+    ranges = [(image.min(), image.max()) for image in decoded(root)]
+    np.testing.assert_allclose(ranges, [(0, 128), (128, 255), (0, 64)], atol=1)
+
+
+def test_dicom_as_a_viewer_shows_it(root):
+    values = (RAMP * 4095).astype(np.uint16)
+    write_dicom(root / "a/1.dcm", values)
+    write_dicom(root / "a/2.840.113619", values, "MONOCHROME1")
+    write_dicom(
+        root / "a/3.dcm", values, RescaleIntercept=-1024, RescaleSlope=1, WindowCenter=0, WindowWidth=2048
+    )
+    write_dicom(root / "a/4.dcm", COLOURS, "RGB", 8)
+    plain, inverted, windowed, colour = decoded(root)
+    for image, expected in [(plain, RAMP), (inverted, 1 - RAMP), (windowed, (2 * RAMP).clip(0, 1))]:
+        assert np.abs(image[..., 0] - 255 * expected).max() <= 1
+    assert np.array_equal(colour, COLOURS)
+
+
+def test_dicom_patients_are_groups(root):
+    for number in range(6):
+        write_dicom(root / f"a/{number}.dcm", pixels(number, (8, 8)), bits=8, PatientID=f"P{number // 2}")
+    assert load(root, side=8).units.tolist() == [0, 0, 1, 1, 2, 2, 3]
+
+
+def test_dicom_without_pydicom_says_what_to_install(root, monkeypatch):
+    write_dicom(root / "a/1.dcm", COLOURS, "RGB", 8)
+    monkeypatch.setitem(sys.modules, "pydicom", None)
+    with pytest.raises(ValueError, match="pip install pydicom"):
+        decoded(root)
+
+
+def test_every_bad_file_is_listed_with_its_cause(root, monkeypatch):
+    monkeypatch.setattr(images, "MOST_PIXELS", 1000)
+    frame = Image.fromarray(COLOURS)
+    save(frame, root / "a/1.tif", save_all=True, append_images=[frame])
+    write_dicom(root / "a/2.dcm", np.zeros((3, 8, 8), np.uint16))
+    save(Image.new("L", (50, 50)), root / "a/3.png")
+    (root / "a/4.jpg").write_text("<html>")
+    (root / "a/5.png").symlink_to("nowhere")
+    save(np.full((4, 4), np.nan, np.float32), root / "a/6.tif")
+    causes = [
+        "2 frames",
+        "3 frames",
+        "50 × 50 pixels; the limit",
+        "not an image",
+        "No such file",
+        "holds NaN",
+    ]
+    with pytest.raises(ValueError, match="Cannot read 6 of") as error:
+        decoded(root)
+    for number, (line, cause) in enumerate(zip(str(error.value).splitlines()[1:], causes, strict=True), 1):
+        assert f"a/{number}." in line
+        assert cause in line
+
+
+def test_processes_decode_as_threads_do(tmp_path, monkeypatch):
+    write_images(tmp_path / "set", [f"{'ab'[n % 2]}/{n}.png" for n in range(200)])
+    by_threads = load(tmp_path / "set", side=8)
+    monkeypatch.setattr(decoding, "PROCESSES_FROM", 0)
+    monkeypatch.setenv("MIXNOISE_CACHE", str(tmp_path / "cache"))
+    by_processes = load(tmp_path / "set", side=8)
+    assert by_processes.images_file != by_threads.images_file
+    assert np.array_equal(by_processes.images, by_threads.images)
+
+
+def test_a_fundus_gets_the_same_frame_from_any_camera():
+    y, x = np.ogrid[:300, :500]
+    disc = Image.fromarray((np.hypot(y - 140, x - 280) < 120).astype(np.uint8) * 200)
+    assert without_black_border(disc).size == pytest.approx((238, 238), abs=3)
+    assert without_black_border(Image.new("L", (50, 30))).size == (50, 50)
