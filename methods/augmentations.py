@@ -93,13 +93,13 @@ def hue(pixels: Tensor, turn: Tensor) -> Tensor:
     return value - chroma * phases.minimum(4 - phases).clamp_(0, 1)
 
 
-def _resampled(pixels: Tensor, mode: str, padding: str, **entries: Tensor) -> Tensor:
+def _moved(pixels: Tensor, **entries: Tensor) -> Tensor:
     """An affine resampling. `entries` replace those of the identity, which are named xx xy x0, yx yy y0."""
     one = pixels.new_ones(len(pixels))
     matrix = {"xx": one, "xy": 0 * one, "x0": 0 * one, "yx": 0 * one, "yy": one, "y0": 0 * one} | entries
     theta = torch.stack([entry.flatten() for entry in matrix.values()], 1).view(-1, 2, 3)
     grid = F.affine_grid(theta, list(pixels.shape), align_corners=False)
-    return F.grid_sample(pixels, grid, mode, padding, align_corners=False)
+    return F.grid_sample(pixels - GREY_FILL, grid, "nearest", "zeros", align_corners=False) + GREY_FILL
 
 
 def resized_crop(pixels: Tensor, smallest_area: float) -> Tensor:
@@ -110,11 +110,21 @@ def resized_crop(pixels: Tensor, smallest_area: float) -> Tensor:
     first = (widths.maximum(heights) <= 1).byte().argmax(1, keepdim=True)
     width, height = (sides.gather(1, first).clamp_max(1) for sides in (widths, heights))
     x0, y0 = ((1 - side) * _uniform(pixels, -1, 1) for side in (width, height))
-    return _resampled(pixels, "bicubic", "border", xx=width, yy=height, x0=x0, y0=y0).clamp_(0, 1)
+    across, down = _bicubic(width, x0, pixels.shape[3]), _bicubic(height, y0, pixels.shape[2])
+    return (down @ pixels @ across.mT).clamp_(0, 1)
 
 
-def _moved(pixels: Tensor, **entries: Tensor) -> Tensor:
-    return _resampled(pixels - GREY_FILL, "nearest", "zeros", **entries) + GREY_FILL
+def _bicubic(extent: Tensor, centre: Tensor, side: int) -> Tensor:
+    """Each sample's matrix for resampling one axis. Two of them cost far less than a 2-D resampling."""
+    steps = torch.arange(side, device=extent.device)
+    places = (extent * (steps[:, None] + 0.5) + (centre + 1 - extent) * side / 2) - 0.5
+    taps = places.floor() + torch.arange(-1, 3, device=extent.device)
+    d = (taps - places).abs()
+    # Keys's kernel with a = -0.75, as in torch.
+    weights = torch.where(d < 1, (1.25 * d - 2.25) * d * d + 1, -0.75 * (((d - 5) * d + 8) * d - 4))
+    return weights.new_zeros(len(extent), 1, side, side).scatter_add_(
+        3, taps.clamp(0, side - 1).long(), weights
+    )
 
 
 def _rotate(pixels: Tensor, levels: Tensor) -> Tensor:

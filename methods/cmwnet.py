@@ -9,16 +9,16 @@ import torch.nn.functional as F
 from pydantic import BeforeValidator, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torch.func import functional_call
-from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.optim import Adam, Optimizer
 
 from .base import Method, OptimiserFactory, Verdicts
 from .batch import Batch, Samples
 from .losses import SMALLEST_WEIGHT, one_hot
 from .mixup import Mixup, draw_mixup
-from .networks import running_statistics_frozen
+from .networks import draws_repeated, running_statistics_frozen
 from .registry import register
 from .settings import Momentum, Warmup, tunable
+from .tangents import Weights, log_probability_slopes
 from .weighting import WeightNet, lowest_per_class, task_families
 
 # The authors' constants assume this many steps in an epoch, with a meta step in every tenth.
@@ -34,6 +34,15 @@ class Example:
     labels: Tensor
     soft: Tensor | None = None
     mix: Mixup | None = None
+
+
+def _gradients(loss: Tensor, weights: Weights) -> Weights:
+    found = torch.autograd.grad(loss, list(weights.values()), retain_graph=True, materialize_grads=True)
+    return dict(zip(weights, found, strict=True))
+
+
+def _moved(weights: Weights, direction: Weights, length: Tensor | float) -> Weights:
+    return {name: w + length * direction[name] for name, w in weights.items()}
 
 
 @register("cmwnet")
@@ -69,7 +78,7 @@ class CmwNet(Method):
                 WeightNet(self.families).load(self.weight_net)
 
     title = "CMW-Net"
-    cost = 6.0
+    cost = 3.0
     settings: Settings
 
     def setup(self) -> None:
@@ -113,9 +122,11 @@ class CmwNet(Method):
             example = self.example(batch)
             if not self.settings.weight_net and next(self._steps) % self.meta_every == 0:
                 self.optimisers["meta"].zero_grad()
-                self.meta_gradient(example, next(self._meta_batches))
+                logits = self.meta_gradient(example, next(self._meta_batches))
                 self.optimisers["meta"].step()
-            self.update(self.classifier_loss(example))
+            else:
+                logits = self.net(example.inputs)
+            self.update(self.classifier_loss(logits, example))
         if self.settings.soft_labels:
             with torch.no_grad():
                 torch._foreach_lerp_(
@@ -132,8 +143,7 @@ class CmwNet(Method):
         mix = draw_mixup(self.settings.mixup, len(batch), view.device)
         return Example(mix(view), batch.labels, soft, mix)
 
-    def classifier_loss(self, example: Example) -> Tensor:
-        logits = self.net(example.inputs)
+    def classifier_loss(self, logits: Tensor, example: Example) -> Tensor:
         return F.cross_entropy(logits, self._targets(logits, example).detach())
 
     def _targets(self, logits: Tensor, example: Example) -> Tensor:
@@ -158,38 +168,36 @@ class CmwNet(Method):
             return targets / weights.detach().mean().clamp_min(SMALLEST_WEIGHT)
         return targets
 
-    def meta_gradient(self, example: Example, meta: Batch) -> None:
-        """Leave on the weighting net the gradient of the meta loss after one virtual step."""
-        is_exact, rate = self.settings.gradient == "exact", self.optimisers["main"].param_groups[0]["lr"]
-        now: dict[str, Tensor] = {name: w for name, w in self.net.named_parameters() if w.requires_grad}
+    def meta_gradient(self, example: Example, meta: Batch) -> Tensor:
+        """Leave on the weighting net the gradient of the meta loss after one virtual step.
 
-        def gradients(loss: Tensor, weights: dict[str, Tensor], graph: bool = False) -> tuple[Tensor, ...]:
-            return torch.autograd.grad(
-                loss, list(weights.values()), create_graph=graph, materialize_grads=True
-            )
-
-        def moved(directions: tuple[Tensor, ...], length: Tensor | float) -> dict[str, Tensor]:
-            return {name: w + length * d for (name, w), d in zip(now.items(), directions, strict=True)}
-
-        # The fused attention kernels have no second derivative.
-        with running_statistics_frozen(self.net), sdpa_kernel(SDPBackend.MATH):
-            logits = self.net(example.inputs)
+        Returns the example's logits, since the real step starts from the same weights.
+        """
+        rate, device = self.optimisers["main"].param_groups[0]["lr"], example.inputs.device
+        now: Weights = {name: w for name, w in self.net.named_parameters() if w.requires_grad}
+        mix = draw_mixup(self.settings.meta_mixup, len(meta), device)
+        meta_inputs, meta_targets = mix(meta.weak()), mix(one_hot(meta.labels, self.task.num_classes))
+        with draws_repeated(device):
+            logits: Tensor = self.net(example.inputs)
             targets = self._targets(logits, example)
-            loss = F.cross_entropy(logits, targets if is_exact else targets.detach())
-            virtual = moved(gradients(loss, now, is_exact), -rate)
-            mix = draw_mixup(self.settings.meta_mixup, len(meta), logits.device)
-            meta_logits = functional_call(self.net, virtual, mix(meta.weak()))
-            objective = F.cross_entropy(meta_logits, mix(one_hot(meta.labels, logits.shape[1])))
-            if not is_exact:
-                direction = gradients(objective, virtual)
-                reach = PERTURBATION / torch.stack([d.norm() for d in direction]).norm().clamp_min(1e-12)
-                with torch.no_grad():
-                    ahead, behind = (
-                        self.net.exactly(moved(direction, r), example.inputs) for r in (reach, -reach)
-                    )
-                difference = F.cross_entropy(ahead, targets) - F.cross_entropy(behind, targets)
-                objective = -rate * difference / (2 * reach)
-            objective.backward(inputs=list(self.weight_net.parameters()))
+            virtual = _moved(now, _gradients(F.cross_entropy(logits, targets.detach()), now), -rate)
+            with running_statistics_frozen(self.net):
+                meta_loss = F.cross_entropy(functional_call(self.net, virtual, meta_inputs), meta_targets)
+        with running_statistics_frozen(self.net):
+            slopes = self._slopes(now, _gradients(meta_loss, virtual), example.inputs)
+        # The training loss is linear in its targets, so the second-order term is one too.
+        (rate * (targets * slopes).sum(1).mean()).backward(inputs=list(self.weight_net.parameters()))
+        return logits
+
+    @torch.no_grad()
+    def _slopes(self, weights: Weights, direction: Weights, inputs: Tensor) -> Tensor:
+        """How fast the log-probabilities change as the weights move in `direction`."""
+        if self.settings.gradient == "exact":
+            return log_probability_slopes(self.net, weights, direction, inputs)
+        reach = PERTURBATION / torch.stack([d.norm() for d in direction.values()]).norm().clamp_min(1e-12)
+        ahead, behind = (self.net.exactly(_moved(weights, direction, r), inputs) for r in (reach, -reach))
+        slopes: Tensor = (ahead.log_softmax(1) - behind.log_softmax(1)) / (2 * reach)
+        return slopes
 
     @torch.no_grad()
     def _sample_weights(self) -> Tensor:

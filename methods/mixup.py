@@ -14,7 +14,9 @@ class Mixup:
     partners: Tensor
 
     def __call__(self, rows: Tensor) -> Tensor:
-        return rows.lerp(rows[self.partners], 1 - self.share)
+        # Whole rows in the order of memory are copied fastest, and images are channels-last.
+        partners = rows.movedim(1, -1).index_select(0, self.partners).movedim(-1, 1)
+        return partners.mul_(1 - self.share).add_(rows, alpha=self.share)
 
 
 def draw_mixup(alpha: float, size: int, device: torch.device) -> Mixup:

@@ -1,7 +1,7 @@
 """The classifier that all methods share: an encoder and a linear head."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,6 +10,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.func import functional_call
 from torch.nn.modules.batchnorm import _BatchNorm
+
+from .convolutions import with_small_map_convolutions
 
 
 @dataclass(frozen=True)
@@ -31,8 +33,9 @@ class Backbone:
 
         defaults = timm.get_pretrained_cfg(self.name)
         size: dict[str, Any] = {"img_size": side} if defaults and defaults.fixed_input_size else {}
-        return timm.create_model(
-            self.name, self.pretrained, num_classes=0, in_chans=channels, **(size | self.options)
+        options = size | self.options
+        return with_small_map_convolutions(
+            timm.create_model(self.name, self.pretrained, num_classes=0, in_chans=channels, **options)
         )
 
 
@@ -88,13 +91,17 @@ class Network(nn.Module):
         A finite difference between two such calls would otherwise be mostly noise.
         """
         autocasts, self.autocasts = self.autocasts, False
-        gpus = [inputs.device] if inputs.is_cuda else []
         try:
-            with torch.random.fork_rng(gpus), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+            with draws_repeated(inputs.device), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
                 logits: Tensor = functional_call(self, weights, inputs)
             return logits
         finally:
             self.autocasts = autocasts
+
+
+def draws_repeated(device: torch.device) -> AbstractContextManager[None]:
+    """Whatever follows the block gets the same random numbers, such as dropout masks, as the block did."""
+    return torch.random.fork_rng([device] if device.type == "cuda" else [])
 
 
 class Projector(nn.Linear):

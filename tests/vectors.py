@@ -23,7 +23,7 @@ def close(actual, expected, atol=1e-5):
 
 
 class Passthrough(Backbone):
-    def build(self, *, channels, side):
+    def build(self, shape):
         return nn.Flatten()
 
 
@@ -32,7 +32,7 @@ def linear_method(name, labels, width, num_classes=None, *, epoch=0, epochs=200,
     num_classes = num_classes or width
 
     def network():
-        net = Network(Passthrough(""), channels=width, side=1, num_classes=num_classes)
+        net = Network(Passthrough(""), shape=(width, 1, 1), num_classes=num_classes)
         assign(net.head, torch.eye(num_classes, width))
         return net
 

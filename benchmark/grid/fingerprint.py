@@ -22,7 +22,7 @@ SHARED_CODE = {
     "mixnoise.benchmark.training": "*",
     "mixnoise.noise": "*",
     "mixnoise.datasets": "dataset decoding dicom images splits",
-    "mixnoise.methods": "base batch networks settings",
+    "mixnoise.methods": "base batch convolutions networks settings",
 }
 # Following these would tie every method to every other.
 NOT_FOLLOWED = {"mixnoise.methods", "mixnoise.methods.registry"}

@@ -1,3 +1,4 @@
+import copy
 from itertools import combinations
 
 import numpy as np
@@ -47,12 +48,12 @@ def test_bilevel_step(case, gradient, float64, monkeypatch):
     )
 
     example = method.example(batch_of(given["y"], given["x"]))
-    method.meta_gradient(example, batch_of(given["y_meta"], given["x_meta"]))
+    logits = method.meta_gradient(example, batch_of(given["y_meta"], given["x_meta"]))
     meta = expected["grad_weight_net" if gradient == "exact" else "grad_weight_net_finite_difference"]
     for name, parameter in zip("AaUu", net.parameters(), strict=True):
         close(parameter.grad.squeeze(), meta[name], 1e-8)
 
-    loss = method.classifier_loss(example)
+    loss = method.classifier_loss(logits, example)
     loss.backward()
     close(loss, expected["L_train"], 1e-8)
     close(method.net.head.weight.grad, expected["grad_classifier"]["W"], 1e-8)
@@ -85,13 +86,13 @@ def test_meta_set():
     assert sorted(chosen.tolist()) == vector["selected_sorted"]
 
 
-def test_both_gradients_agree_on_a_real_network_and_leave_batchnorm_alone():
+def test_both_gradients_agree_on_a_real_network_and_only_the_real_pass_moves_batchnorm():
     def meta_gradient(gradient):
         run = trained(trainer("cmwnet", settings={"gradient": gradient}, precision="float32"), 1)
         method, batches = run.method.train(), run.samples(1).batches()
-        before = [buffer.clone() for buffer in method.net.buffers()]
-        method.meta_gradient(method.example(next(batches)), next(batches))
-        assert all(map(torch.equal, before, method.net.buffers()))
+        example, twin = method.example(next(batches)), copy.deepcopy(method.net)
+        assert torch.equal(method.meta_gradient(example, next(batches)), twin(example.inputs))
+        assert all(map(torch.equal, twin.buffers(), method.net.buffers()))
         return torch.cat([parameter.grad.flatten() for parameter in method.weight_net.parameters()])
 
     exact, finite = meta_gradient("exact"), meta_gradient("finite")
