@@ -109,7 +109,10 @@ def tune(
 def export(
     dataset: str | Path, *, seed: int = 0, out: str | Path | None = None, **options: Unpack[TaskOptions]
 ) -> pd.DataFrame:
-    """The split and noise that `bench` gives every method under this seed, also as a CSV file if `out`."""
+    """The split and noise that `bench` gives every method under this seed, also as a CSV file if `out`.
+
+    `attrs["notes"]` of the result says what was passed over or left out.
+    """
     from .tasks.export import export_split
     from .tasks.request import read_task_request
 

@@ -83,6 +83,8 @@ def export(
 
     with one_message():
         split = api.export(dataset, seed=seed, out=out, **shared)
+    for note in split.attrs["notes"]:
+        typer.echo(note, err=True)
     if out is None:
         typer.echo(csv_text(split), nl=False)
 

@@ -13,19 +13,20 @@ from numpy.typing import NDArray
 
 from .images import check_size
 from .listing import SPLIT_NAMES, Listing, some_of, stamp_of
-from .tables import USUAL_NAMES, Columns, annotations, columns_for, problem_with
+from .tables import USUAL_NAMES, Columns, annotations, columns_for, problem_with, roles_remark
 
 SYNONYMS = {"x": "image", "images": "image", "features": "image", "y": "label", "splits": "split"}
 
 
-def read_npz(path: Path, chosen: Columns) -> Listing:
+def read_npz(path: Path, chosen: Columns, *, labelled: bool = True) -> Listing:
     """`images` or `features` with `labels`, once or for each split, as in `train_images` or `x_train`."""
     if not zipfile.is_zipfile(path):
         raise ValueError(f"{path} is not a whole .npz file." if path.exists() else f"{path} does not exist.")
     text: dict[str, list[list[str]]] = {}
-    keys, names, shapes = [], [], set()
+    used: dict[str, list[str]] = {role: [] for role in USUAL_NAMES}
+    keys, names, shapes = used["image"], [], set()
     with np.load(path) as stored:
-        for part, arrays in _by_split(stored.files).items():
+        for part, arrays in _by_split(stored.files, chosen, path).items():
             header = [
                 name if name in chosen.values() else SYNONYMS.get(name.lower(), name) for name in arrays
             ]
@@ -33,34 +34,37 @@ def read_npz(path: Path, chosen: Columns) -> Listing:
                 role: [list(arrays.values())[p] for p in columns_for(role, header, chosen, path)]
                 for role in USUAL_NAMES
             }
-            if not found["image"] or not found["label"]:
+            for role, found_keys in found.items():
+                used[role] += found_keys
+            if not found["image"] or (labelled and not found["label"]):
                 raise ValueError(
                     f"{path} needs the arrays images (or features) and labels. It has "
                     f"{some_of(stored.files, 12)}; --image-column and --label-column name others."
                 )
             (key,) = found.pop("image")
-            with _opened(path, key) as (_, shape, _, _):
-                _check_shape(path, key, shape)
+            with _opened(path, key) as (_, shape, _, dtype):
+                _check_array(path, key, shape, dtype)
             columns = {r: [_text(stored, path, k, r, shape[0]) for k in ks] for r, ks in found.items()}
             if part and chosen.get("split", "").casefold() != "none":
                 columns["split"] = [[part] * shape[0]]
             for role, parts in columns.items():
                 # Only some splits may have their true labels.
-                parts = parts or [[""] * shape[0]] * (role == "true_label")
+                parts = parts or [[""] * shape[0]] * (role in ("label", "true_label"))
                 if len(text.setdefault(role, [[] for _ in parts])) != len(parts):
                     raise ValueError(f"{path} has a {role} array for some splits only.")
                 for whole, values in zip(text[role], parts, strict=True):
                     whole += values
-            keys.append(key)
             shapes.add(shape[1:])
             names += [f"{path}:{key}[{row}]" for row in range(shape[0])]
         text["true_label"] = [column for column in text["true_label"] if any(column)]
+        remarks = (roles_remark(used, stored.files),)
         if all(len(shape) > 1 for shape in shapes):
             return Listing(
                 names=names,
                 pictures=lambda: (picture for key in keys for picture in _pictures(path, key)),
                 stamp=stamp_of([path.resolve()]) + repr(keys),
                 is_grey=all(len(shape) == 2 or 1 in shape[::2] for shape in shapes),
+                remarks=remarks,
                 **annotations(text),
             )
         if len(shapes) > 1:
@@ -68,29 +72,41 @@ def read_npz(path: Path, chosen: Columns) -> Listing:
         features = np.concatenate([stored[key] for key in keys], dtype=np.float32)
     if len(bad := np.flatnonzero(~np.isfinite(features).all(1))):
         raise ValueError(f"NaN or infinite values are in {some_of([names[row] for row in bad])}.")
-    return Listing(names=names, features=np.ascontiguousarray(features), **annotations(text))
+    return Listing(names=names, features=np.ascontiguousarray(features), remarks=remarks, **annotations(text))
 
 
-def _by_split(keys: list[str]) -> dict[str, dict[str, str]]:
-    """The keys of each split, by what is left of their names."""
-    parts: dict[str, dict[str, str]] = {}
+def _by_split(keys: list[str], chosen: Columns, path: Path) -> dict[str, dict[str, str]]:
+    """The keys of each split that has samples, by what is left of their names."""
+    parts: dict[str, dict[str, str]] = {part: {} for part in ("", "train", "val", "test")}
     for key in keys:
         words = re.split(r"[_\- ]", key)
-        if marks := [word for word in (words[0], words[-1]) if word.casefold() in SPLIT_NAMES]:
-            words.remove(marks[0])
-            parts.setdefault(SPLIT_NAMES[marks[0].casefold()], {})["_".join(words)] = key
-    whole: dict[str, dict[str, str]] = {
-        part: parts[part] for part in ("train", "val", "test") if part in parts
-    }
-    return whole or {"": {key: key for key in keys}}
+        marks = [word for word in (words[0], words[-1]) if word.casefold() in SPLIT_NAMES][:1]
+        rest = "_".join(word for word in words if word not in marks)
+        parts[SPLIT_NAMES[marks[0].casefold()] if marks else ""][rest] = key
 
-
-def _check_shape(path: Path, key: str, shape: tuple[int, ...]) -> None:
-    is_colour = len(shape) == 4 and (shape[3] <= 4 or shape[1] in (1, 3))
-    if 0 in shape or not (len(shape) in (2, 3) or is_colour):
-        raise ValueError(
-            f"{path}: {key} has the shape {shape}. Give N × D features, or N × H × W (× C) images."
+    def plays(role: str, arrays: dict[str, str]) -> bool:
+        return any(
+            name == chosen.get(role) or SYNONYMS.get(name.lower(), name) in USUAL_NAMES[role]
+            for name in arrays
         )
+
+    plain = parts.pop("")
+    if not (found := {part: arrays for part, arrays in parts.items() if plays("image", arrays)}):
+        return {"": plain}
+    if "train" not in found and plays("image", plain):
+        return {"train": plain} | found
+    if stray := [role for role in USUAL_NAMES if plays(role, plain)]:
+        raise ValueError(f"{path} has arrays by split, so its {stray[0]} array needs one for each split too.")
+    return found
+
+
+def _check_array(path: Path, key: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+    if dtype.kind not in "biuf":
+        raise ValueError(f"{path}: {key} holds {dtype.name}, not numbers.")
+    channels = (1, 3, 4) if dtype == np.uint8 else (1, 3)
+    is_colour = len(shape) == 4 and shape[3 if shape[3] <= 4 else 1] in channels
+    if 0 in shape or not (len(shape) in (2, 3) or is_colour):
+        raise ValueError(f"{path}: {key} has the shape {shape}. Give N × D features, or grey or RGB images.")
     if len(shape) > 2:
         check_size(*sorted(shape[1:])[-2:])
 
@@ -137,7 +153,7 @@ def _opened(path: Path, key: str) -> Iterator[tuple[IO[bytes], tuple[int, ...], 
             if dtype.hasobject:
                 raise ValueError(
                     f"{path}: {key} holds Python objects, which are unsafe to load. "
-                    "Save numbers, or text with .astype(str)."
+                    "Save numbers, and labels with .astype(str)."
                 )
             yield stream, shape, is_fortran, dtype
     except (zipfile.BadZipFile, zlib.error, EOFError) as error:

@@ -13,7 +13,7 @@ import platformdirs
 from filelock import FileLock
 from numpy.typing import DTypeLike, NDArray
 
-FORMAT = 2
+FORMAT = 3
 
 
 def cache_root() -> Path:
@@ -40,7 +40,7 @@ def require_room(folder: Path, size: int) -> None:
     if size > (free := shutil.disk_usage(folder).free):
         raise OSError(
             f"These images need {size / 1e9:.1f} GB in the cache, but {cache_root()} has {free / 1e9:.1f} GB "
-            "free. Point MIXNOISE_CACHE at a larger disk, or lower training.image_size."
+            "free. Empty it, point MIXNOISE_CACHE at a larger disk, or lower training.image_size."
         )
 
 

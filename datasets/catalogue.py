@@ -43,7 +43,7 @@ def describe(dataset: str | Path, *, labelled: bool = True) -> tuple[str, Descri
 
 def _own(path: Path, kind: str, labelled: bool, reading: Reading) -> Listing:
     if kind == ".npz":
-        return read_npz(path, reading.columns)
+        return read_npz(path, reading.columns, labelled=labelled)
     if kind in TABLE_SUFFIXES:
         return read_table(path, reading.columns, reading.images)
     return class_folders(path) if labelled else loose_images(path)

@@ -30,7 +30,7 @@ class Dataset:
     units: NDArray[np.int64]
     """Samples of one unit share a group or their pixels, so they stay in one split."""
     fingerprint: str
-    """Of the pixels at their stored size, whatever the file format, and of the arrays above."""
+    """Of the pixels before they are resized, whatever the file format, and of the arrays above."""
     is_reference: bool | None = None
     """False when it differs from the published set, as a lossy or partial copy does. None if unknown."""
     is_graded: bool = False

@@ -16,16 +16,17 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from .cache import appending, cache_root, cached, require_room
+from .depth import share_one_scale
 from .images import Read, read_array, read_file, without_black_border
 from .listing import Listing, Member, Picture
 
 THUMBNAIL_SIDE = 32
-# Large JPEGs shrink to no less than this while they are decoded, so thumbnails do not depend on the preset.
+# Large JPEGs shrink to no less than this as they are decoded, so every preset up to it decodes alike.
 DRAFT_SIDE = 512
 # Starting processes takes about as long as threads need for this many small images.
 PROCESSES_FROM = 8000
-LEAST_LEVELS = 64
 MOST_LISTED = 100
+FEWEST_VALUES = 20
 FACTS = np.dtype([("digest", "S16"), ("patient", "S16"), ("levels", np.float64, 2)])
 
 
@@ -43,11 +44,14 @@ class Form:
         return {name: (n, n, channels) for name, n in (("images", self.side), ("thumbnails", THUMBNAIL_SIDE))}
 
 
-def decoded(listing: Listing, form: Form) -> Path:
-    """A folder with `images.npy`, `thumbnails.npy` and `facts.npy`. Feature vectors serve as both."""
+def decoded(listing: Listing, form: Form, own: int) -> Path:
+    """A folder with `images.npy`, `thumbnails.npy` and `facts.npy`. Feature vectors serve as both.
+
+    The samples from `own` on are those of a second data set.
+    """
     if (features := listing.features) is not None:
         return cached("decoded", [features.shape, _digest(features.data)], partial(_store_vectors, features))
-    return cached("decoded", [form, listing.stamp], partial(_decode_into, listing, form))
+    return cached("decoded", [form, listing.stamp], partial(_decode_into, listing, form, own))
 
 
 def _digest(content: Any) -> bytes:
@@ -57,11 +61,15 @@ def _digest(content: Any) -> bytes:
 def _store_vectors(features: NDArray[np.float32], folder: Path) -> None:
     facts = np.zeros(len(features), FACTS)
     facts["digest"] = [_digest(row.data) for row in features]
+    # Rows of a few discrete features repeat by nature, so there they are not copies of one sample.
+    variety = max(len(np.unique(column)) for column in features.T[:: 1 + features.shape[1] // 32])
+    if variety < max(FEWEST_VALUES, len(np.unique(facts["digest"])) / 2):
+        facts["digest"] = [_digest(row.tobytes() + b"%d" % number) for number, row in enumerate(features)]
     np.save(folder / "images.npy", features)
     np.save(folder / "facts.npy", facts)
 
 
-def _decode_into(listing: Listing, form: Form, folder: Path) -> None:
+def _decode_into(listing: Listing, form: Form, own: int, folder: Path) -> None:
     import joblib
 
     assert listing.pictures is not None
@@ -87,7 +95,9 @@ def _decode_into(listing: Listing, form: Form, folder: Path) -> None:
     if problems:
         raise ValueError(_complaint(problems))
     for name in form.shapes:
-        _share_one_scale(np.load(folder / f"{name}.npy", mmap_mode="r+"), facts["levels"])
+        # A second data set must not change the first one's images.
+        for part in (slice(own), slice(own, None)):
+            share_one_scale(np.load(folder / f"{name}.npy", mmap_mode="r+")[part], facts["levels"][part])
     np.save(folder / "facts.npy", facts)
 
 
@@ -133,20 +143,3 @@ def _read(picture: Picture, least_side: int, archives: Callable[[str], zipfile.Z
     if isinstance(picture, Member):
         return read_file(BytesIO(archives(picture.archive).read(picture.name)), least_side=least_side)
     return read_file(BytesIO(Path(picture).read_bytes()), least_side=least_side)
-
-
-def _share_one_scale(images: NDArray[np.uint8], levels: NDArray[np.float64]) -> None:
-    """Move deep images from their own ranges to the set's, since brightness can be what marks a class.
-
-    None gets fewer than `LEAST_LEVELS`, or 12-bit files would be nearly black among 16-bit ones.
-    """
-    deep = np.flatnonzero(~np.isnan(levels[:, 0]))
-    if not len(deep):
-        return
-    darkest = np.quantile(levels[deep, 0], 0.01, method="lower")
-    scale = 255 / ((np.quantile(levels[deep, 1], 0.99, method="higher") - darkest) or 1)
-    for row in deep:
-        low, high = (levels[row] - darkest) * scale
-        span = np.clip(high - low, LEAST_LEVELS * (high > low), 255)
-        start = np.clip((low + high - span) / 2, 0, 255 - span)
-        images[row] = np.linspace(start, start + span, 256).round().astype(np.uint8)[images[row]]

@@ -30,5 +30,5 @@ def read_dicom(file: IO[bytes]) -> Read:
             shares = (values - centre) / width + 0.5
             values, white = (255 * shares.clip(0, 1)).round().astype(np.uint8), 255
         if kind == "MONOCHROME1":
-            values = white - values
+            values = white - (values if values.dtype == np.uint8 else values.astype(np.float32))
     return read_array(values)._replace(patient=str(data.get("PatientID") or ""))

@@ -3,6 +3,7 @@
 import math
 import re
 from array import array
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,9 @@ from .listing import some_of
 from .sheets import column_key
 
 # As features, these would give the label away.
-NEVER_FEATURES = re.compile(r"|#|id|index|row|name|sample|(sample|row|case|subject)id|unnamed:\d+|.*label.*")
+NEVER_FEATURES = re.compile(
+    r"|#|id|index|row|name|sample|(sample|row|class)id|target|k?fold|unnamed:\d+|.*label.*"
+)
 
 
 class FeatureColumns:
@@ -21,10 +24,10 @@ class FeatureColumns:
 
     def __init__(self, path: Path, header: list[str], used: set[int], reserved: set[str]) -> None:
         self._path, self._header, self._values = path, header, array("f")
-        self._others = [position for position in range(len(header)) if position not in used]
+        others = [position for position in range(len(header)) if position not in used]
         keys = list(map(column_key, header))
         self._columns = [
-            p for p in self._others if keys[p] not in reserved and not NEVER_FEATURES.fullmatch(keys[p])
+            p for p in others if keys[p] not in reserved and not NEVER_FEATURES.fullmatch(keys[p])
         ]
         self._first_text: dict[int, tuple[int, str]] = {}
         self._doubtful: tuple[int, int, str] | None = None
@@ -61,8 +64,8 @@ class FeatureColumns:
     def _not_plain(self, place: int, position: int, cell: str) -> ValueError:
         return ValueError(f"{self._at(place, position, cell)}. Every feature must be a plain, finite number.")
 
-    def result(self, places: list[int]) -> tuple[NDArray[np.float32], list[str]]:
-        """The vectors, and the names of the columns left out. One without any number is a remark."""
+    def result(self, places: list[int], labels: list[str]) -> tuple[NDArray[np.float32], list[int]]:
+        """The vectors and their columns. Those without any number, and copies of the label, are left out."""
         if self._doubtful and (self._has_point or not self._has_decimal_comma):
             raise ValueError(
                 f"{self._at(*self._doubtful)}, where the comma may mark decimals or thousands. "
@@ -74,11 +77,13 @@ class FeatureColumns:
             row, position = is_finite[:, column].argmin(), self._columns[column]
             place, cell = self._first_text.get(position, (places[row], str(vectors[row, column])))
             raise self._not_plain(place, position, cell)
-        kept = {position for position, is_kept in zip(self._columns, is_finite[0], strict=True) if is_kept}
+        _, first, classes = np.unique(labels, return_index=True, return_inverse=True)
+        is_copy = (vectors == vectors[first[classes]]).all(0) & (vectors != vectors[0]).any(0)
+        is_feature = is_finite[0] & ~(is_copy & (len(places) > 5 * len(first)))
+        kept = list(compress(self._columns, is_feature))
         if not kept:
             raise ValueError(
                 f"{self._path} has neither features nor an image column, which --image-column names. "
                 f"It has {some_of(self._header, 12)}."
             )
-        unused = [self._header[p] or f"column {p + 1}" for p in self._others if p not in kept]
-        return np.ascontiguousarray(vectors[:, is_finite[0]]), unused
+        return np.ascontiguousarray(vectors[:, is_feature]), kept

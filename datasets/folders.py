@@ -12,7 +12,8 @@ from .listing import SPLIT_NAMES, Listing, Member, of_files, some_of, stamp_of
 
 IMAGE_SUFFIXES = (
     *(".png", ".jpg", ".jpeg", ".jfif", ".tif", ".tiff", ".bmp", ".webp", ".gif", ".jp2", ".pgm", ".ppm"),
-    *(".dcm", ".dicom"),
+    # The last two may prove unreadable, which beats passing over a phone's photographs.
+    *(".dcm", ".dicom", ".avif", ".heic"),
 )
 CLUTTER = {"thumbs.db", "desktop.ini", "__macosx", "@eadir", "dicomdir"}
 

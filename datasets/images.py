@@ -12,6 +12,13 @@ BACKGROUND = (128, 128, 128, 255)
 # Keeps a hot pixel or a burnt-in marker from setting the scale.
 OUTLIERS = 0.001
 FUNDUS_THRESHOLD = 15
+PHOTOMETRIC_TAG = 262
+SIGNATURES = {
+    "png": (b"\x89PNG",),
+    "tiff": (b"II*", b"MM\0*"),
+    "jpeg8": (b"\xff\xd8",),
+    "jpeg2k": (b"\0\0\0\x0cjP", b"\xff\x4f"),
+}
 
 
 class Read(NamedTuple):
@@ -41,15 +48,21 @@ def read_file(file: IO[bytes], *, least_side: int) -> Read:
     try:
         image = Image.open(file)
     except UnidentifiedImageError:
-        raise ValueError("not an image, or a damaged one") from None
+        return read_array(_deep_values(file))
     check_size(*image.size)
     _require_one_frame(image)
-    if image.mode.startswith("RGB") and any(";16" in str(tile.args) for tile in image.tile):
-        return _read_deep_colour(file, image)
+    may_be_deep = image.format == "JPEG2000" or any(";16" in str(tile.args) for tile in image.tile)
+    if image.mode.startswith("RGB") and may_be_deep and image.format != "BMP":
+        read = read_array(_deep_values(file))
+        read.image.info["exif"] = image.getexif().tobytes()
+        ImageOps.exif_transpose(read.image, in_place=True)
+        return read
+    is_inverted = image.format == "TIFF" and image.getexif().get(PHOTOMETRIC_TAG) == 0
     image.draft(None, (least_side, least_side))
     ImageOps.exif_transpose(image, in_place=True)
     if image.mode.startswith(("I", "F")):
-        return read_array(np.asarray(image))
+        values = np.asarray(image)
+        return read_array(2**16 - 1 - values.astype(np.float32) if is_inverted else values)
     return Read(_opaque(image))
 
 
@@ -63,23 +76,23 @@ def _require_one_frame(image: Image.Image) -> None:
         image.seek(0)
 
 
-def _read_deep_colour(file: IO[bytes], header: Image.Image) -> Read:
-    """Pillow keeps only the high byte of 16-bit colour, which leaves 12-bit data nearly black."""
+def _deep_values(file: IO[bytes]) -> NDArray[Any]:
+    """Pillow keeps only the high byte of deep colour, and cannot open 12-bit JPEG or some float TIFFs."""
     import imagecodecs
 
     file.seek(0)
-    decode = imagecodecs.png_decode if header.format == "PNG" else imagecodecs.tiff_decode
-    values = np.asarray(decode(file.read()))
-    if values.shape[0] <= 4 < values.shape[-1]:
-        values = np.moveaxis(values, 0, -1)
-    read = read_array(values)
-    read.image.info["exif"] = header.getexif().tobytes()
-    ImageOps.exif_transpose(read.image, in_place=True)
-    return read
+    content = file.read()
+    for codec, signatures in SIGNATURES.items():
+        if content.startswith(signatures):
+            values = np.asarray(getattr(imagecodecs, f"{codec}_decode")(content))
+            return np.moveaxis(values, 0, -1) if values.ndim == 3 and values.shape[2] > 4 else values
+    raise ValueError("not an image in a format that is read, or a damaged one")
 
 
 def read_array(values: NDArray[Any]) -> Read:
     """From H × W or H × W × C values of any type."""
+    if values.ndim not in (2, 3) or values.shape[2:] > (4,):
+        raise ValueError(f"has the shape {values.shape}, which is not one image")
     if values.ndim == 3 and values.shape[2] == 1:
         values = values[..., 0]
     if values.dtype in (np.uint8, np.bool_):

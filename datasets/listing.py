@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 SPLIT_NAMES = {
     **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("val", "valid", "validation", "dev"), "val"),
+    **dict.fromkeys(("val", "valid", "validation", "dev", "eval"), "val"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
 
@@ -48,6 +48,8 @@ class Listing:
     classes: tuple[str, ...] | None = None
     """Their order, if it is not that of their names."""
     is_grey: bool = False
+    notes: tuple[str, ...] = ()
+    """For the caption."""
     remarks: tuple[str, ...] = ()
     """What was passed over. These name the user's files, so they are printed and never recorded."""
 

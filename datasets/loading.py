@@ -22,6 +22,7 @@ from .splits import linked, without_leaks
 PARTS = {"train": TRAIN, "val": VAL, "test": TEST}
 # Anonymising often gives every DICOM file the same patient.
 FEWEST_PATIENTS = 3
+BLANKS = ("na", "n/a", "#n/a", "nan", "null", "none", "?", "-")
 
 Location = str | Path | None
 
@@ -81,10 +82,11 @@ class Source:
         if TRAIN not in parts:
             raise ValueError(f"{self.name} has no training samples: its split names only val or test.")
         is_unused = (labels < 0) & ((parts == TEST) | (not self._pools_classes))
-        parts[is_unused] = LEFT_OUT
+        is_mislaid = (labels < 0) & (true_labels >= 0)
+        parts[is_unused | is_mislaid], true_labels = LEFT_OUT, np.where(labels < 0, -1, true_labels)
 
         whole = _joined(listing, self.pool.listing) if self.pool else listing
-        folder = decoded(whole, Form(side, "L" if whole.is_grey else "RGB", about.crops_border))
+        folder = decoded(whole, Form(side, "L" if whole.is_grey else "RGB", about.crops_border), len(labels))
         facts, extra = np.load(folder / "facts.npy"), (0, len(whole.names) - len(labels))
         labels, true_labels = (np.pad(values, extra, constant_values=-1) for values in (labels, true_labels))
         is_checked, parts = np.pad(is_checked, extra, constant_values=True), np.pad(parts, extra)
@@ -93,11 +95,15 @@ class Source:
         kept = without_leaks(parts, units)
         kept[(labels < 0) & np.isin(facts["digest"], facts["digest"][labels >= 0])] = LEFT_OUT
 
-        notes = ["No group spans two splits."] if groups else []
-        if left_out := int((kept != parts).sum()):
-            notes.append(
-                f"Samples left out because they share a group or pixels with another part: {left_out:,}."
-            )
+        counts = {
+            "Samples left out because they share a group or pixels with another part": (kept != parts).sum(),
+            "Known-class samples left out because they are labelled as a held-out class": is_mislaid.sum(),
+            "Samples whose true label is no known class, none of them tested on": (true_labels < 0)[
+                labels >= 0
+            ].sum(),
+        }
+        notes = [*listing.notes, *["No group spans two splits."] * bool(groups)]
+        notes += [f"{what}: {count:,}." for what, count in counts.items() if count]
         pixels = hashlib.sha256(facts["digest"].tobytes() + repr(list(listing.labels)).encode())
         is_reference = (
             about.fingerprint == pixels.hexdigest()[:16] if about.fingerprint and not self.pool else None
@@ -108,7 +114,10 @@ class Source:
         return Dataset(
             name=self.name,
             classes=classes,
-            open_classes=(*pooled, *([self.pool.public_name] if self.pool else [])),
+            open_classes=(
+                *pooled,
+                *(["a second data set" if self.pool.is_own else self.pool.name] if self.pool else []),
+            ),
             names=whole.names,
             labels=labels,
             true_labels=true_labels,
@@ -123,11 +132,6 @@ class Source:
             thumbnails_file=folder / ("images.npy" if self.has_vectors else "thumbnails.npy"),
         )
 
-    @property
-    def public_name(self) -> str:
-        """A name that gives away none of the user's files."""
-        return "own data" if self.is_own else self.name
-
     def _truth(
         self, labels: NDArray[np.int64], classes: Sequence[str], every_class: Sequence[str]
     ) -> tuple[NDArray[np.int64], NDArray[np.bool_], list[str]]:
@@ -137,13 +141,18 @@ class Source:
             return labels, np.full(len(labels), not self.about.is_noisy), []
         names = sorted(set(written) - {""}, key=natural_order)
         strangers = [name for name, n in zip(names, numbered(names, every_class), strict=True) if n < 0]
+        if blanks := [name for name in strangers if name.casefold() in BLANKS]:
+            raise ValueError(
+                f"{self.listing.names[written.index(blanks[0])]} has the true label '{blanks[0]}'. "
+                "Leave it empty if the truth is unknown, or write open-set."
+            )
         if names and strangers == names and len(names) > 1:
             raise ValueError(
                 f"No true label ({some_of(names)}) is one of the classes ({some_of(every_class)}). "
                 "Write both columns alike, or pass --true-label-column none."
             )
         is_checked = np.array(list(map(bool, written)))
-        return np.where(is_checked & (labels >= 0), numbered(written, classes), labels), is_checked, strangers
+        return np.where(is_checked, numbered(written, classes), labels), is_checked, strangers
 
     def _groups(self, facts: NDArray[Any]) -> list[tuple[NDArray[np.int64], NDArray[Any]]]:
         """Rows and their keys, for each kind of group. A second data set has groups of its own."""

@@ -4,10 +4,12 @@ import csv
 import re
 import unicodedata
 import zipfile
-from collections.abc import Callable, Iterator
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from io import BytesIO
-from itertools import islice
+from itertools import chain, dropwhile, islice
 from pathlib import Path
 from typing import Any
 
@@ -32,38 +34,56 @@ def column_key(name: str) -> str:
     return re.sub(r"[\s_\-]+", "", name).casefold()
 
 
-def read_sheet(path: Path, is_header: Callable[[list[str]], bool], wanted: str) -> Sheet:
-    """The rows under the first row that `is_header` accepts, with whichever separator or sheet has one."""
-    widest: list[str] = []
-    for rows in readings(path):
-        for _, cells in islice(rows, HEADER_WITHIN):
-            if is_header(cells):
-                header = cells[: max(position for position, cell in enumerate(cells) if cell) + 1]
-                return Sheet(header, _body(path, header, rows))
-            widest = max(widest, [cell for cell in cells if cell], key=len)
+def read_sheet(path: Path, tests: Sequence[Callable[[list[str]], bool]], wanted: str) -> Sheet:
+    """The rows under the header: the first row, with any separator or sheet, to pass the first test met."""
+    tables = [(list(islice(rows, HEADER_WITHIN)), rows) for rows in readings(path)]
+    for is_header in tests:
+        found = []
+        for top, rest in tables:
+            if below := list(dropwhile(lambda row: not is_header(row[1]), top)):  # noqa: B023
+                found.append((below[0][1], chain(below[1:], rest)))
+        if found:
+            cells, rows = found[0]
+            if any(other == cells for other, _ in found[1:]):
+                raise ValueError(
+                    f"{path} has such a table on several sheets. Join them, with a split column."
+                )
+            header = cells[: max(position for position, cell in enumerate(cells) if cell) + 1]
+            return Sheet(header, _body(path, header, rows))
+    widest = max(
+        ([cell for cell in cells if cell] for top, _ in tables for _, cells in top), key=len, default=[]
+    )
     shown = ", ".join(cell[:40] for cell in widest[:12])
     raise ValueError(f"{path} has no header row with {wanted}. It starts with: {shown or 'nothing'}.")
 
 
 def _body(path: Path, header: list[str], rows: Iterator[Row]) -> Iterator[Row]:
-    width = len(header)
+    width, is_text = len(header), not _is_workbook(path)
     for number, cells in rows:
         if any(cells[width:]):
             raise ValueError(
                 f"{path}, row {number} has more cells than the header. "
                 "Put a value that holds the separator in double quotes."
             )
+        if is_text and "\n" in "".join(cells):
+            inner = [line for cell in cells for line in cell.split("\n")[1:]]
+            if any(line.count(separator) >= width - 1 for line in inner for separator in SEPARATORS):
+                raise ValueError(f"{path}, row {number - len(inner)}: a quote is left open, and hides rows.")
         cells = cells[:width] + [""] * (width - len(cells))
         # Tables that were joined end to end repeat their header.
         if cells != header:
             yield number, cells
 
 
+def _is_workbook(path: Path) -> bool:
+    return path.suffix.lower() in (".xlsx", ".xlsm")
+
+
 def readings(path: Path) -> Iterator[Iterator[Row]]:
     """The rows that are not empty: once for each worksheet, or for each separator that the file may have."""
     if not path.is_file():
         raise FileNotFoundError(f"{path} does not exist.")
-    if path.suffix.lower() in (".xlsx", ".xlsm"):
+    if _is_workbook(path):
         yield from map(_tidied, _worksheets(path))
     else:
         yield from (_tidied(_delimited(path, separator)) for separator in SEPARATORS)
@@ -96,14 +116,24 @@ def _delimited(path: Path, separator: str) -> Iterator[Row]:
 def _worksheets(path: Path) -> Iterator[Iterator[Row]]:
     import openpyxl
 
-    try:
-        book = openpyxl.load_workbook(BytesIO(path.read_bytes()), read_only=True, data_only=True)
-    except (zipfile.BadZipFile, KeyError, OSError):
-        raise ValueError(f"{path} is not an xlsx workbook, or has a password.") from None
-    for sheet in sorted(book.worksheets, key=lambda sheet: sheet.sheet_state != "visible"):
+    @contextmanager
+    def explained() -> Iterator[None]:
+        try:
+            yield
+        # XML errors are SyntaxErrors.
+        except (zipfile.BadZipFile, zlib.error, KeyError, OSError, SyntaxError):
+            raise ValueError(f"{path} is not a whole xlsx workbook, or has a password.") from None
+
+    def rows(sheet: Any) -> Iterator[Row]:
         # Some programs write a size that is too small.
         sheet.reset_dimensions()
-        yield ((number, list(map(_shown, row))) for number, row in enumerate(sheet.iter_rows(), 1))
+        with explained():
+            yield from ((number, list(map(_shown, row))) for number, row in enumerate(sheet.iter_rows(), 1))
+
+    content = BytesIO(path.read_bytes())
+    with explained():
+        book = openpyxl.load_workbook(content, read_only=True, data_only=True)
+    return (rows(sheet) for sheet in book.worksheets if sheet.sheet_state == "visible")
 
 
 def _shown(cell: Any) -> str:

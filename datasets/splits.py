@@ -105,7 +105,7 @@ def _require_classes(dataset: Dataset, strata: Indices, parts: NDArray[np.int8],
             f"{left_out} of them share a group or their pixels with held-out samples. Split by group"
             if left_out
             else f"They are in {len(np.unique(dataset.units[members]))} groups or distinct images. "
-            "Add samples, change the split"
+            "Check --group-column, add samples"
         )
         raise ValueError(
             f"None of the {members.sum()} samples of class '{dataset.classes[label]}' can be in the "

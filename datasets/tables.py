@@ -1,23 +1,23 @@
 """Lists a table of images and labels, or of feature vectors and labels."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 from .features import FeatureColumns
 from .listing import SPLIT_NAMES, Listing, of_files, some_of
 from .paths import Finder
-from .sheets import column_key, read_sheet
+from .sheets import Sheet, column_key, read_sheet
 
 # The usual names of each column, the first of which wins if several are there. Every kind of group counts.
 USUAL_NAMES = {
     "image": ("image", "image_path", "path", "file", "file_name", "file_path", "image_name", "image_id"),
     "label": ("label", "labels", "class"),
     "split": ("split",),
-    "group": ("group", "groups", "group_id", "patient", "patient_id", "slide", "slide_id"),
+    "group": (
+        *(kind + end for kind in ("group", "patient", "subject", "slide") for end in ("", "s", "id", "ids")),
+        *("case_id", "lesion_id"),
+    ),
     "true_label": ("true_label", "true_labels"),
 }
 
@@ -51,24 +51,67 @@ def columns_for(role: str, header: Sequence[str], chosen: Columns, path: Path) -
 
 def read_table(path: Path, chosen: Columns, images: Path | None = None) -> Listing:
     """Relative paths start from `images`, by default the table's folder."""
-    text, places, features = read_columns(path, chosen)
-    rows = list(range(len(places)))
-    if features is None:
-        find = Finder(images or path.parent)
-        files = [find(written) for written in text["image"][0]]
-        if not any(Path(file).exists() for file in files):
-            raise ValueError(
-                f"None of the images in {path} exists; the first would be {files[0]}. "
-                "Name their folder with --images, or their column with --image-column."
-            )
-        # Sorting the table must not change the split.
-        rows.sort(key=files.__getitem__)
-    shared = annotations({role: [[c[row] for row in rows] for c in found] for role, found in text.items()})
-    if features is None:
-        return of_files([files[row] for row in rows], **shared)
-    vectors, unused = features
-    remarks = (f"These columns are not features: {some_of(unused)}.",) if unused else ()
-    return Listing(names=[f"{path}, row {n}" for n in places], features=vectors, remarks=remarks, **shared)
+    sheet = _sheet(path, chosen)
+    positions = {role: columns_for(role, sheet.header, chosen, path) for role in USUAL_NAMES}
+    if images and not positions["image"]:
+        raise ValueError(f"--images: {path} has no image column. Name it with --image-column.")
+    used = {position for found in positions.values() for position in found}
+    reserved = {column_key(name) for names in USUAL_NAMES.values() for name in names}
+    numbers = None if positions["image"] else FeatureColumns(path, sheet.header, used, reserved)
+    text: dict[str, list[list[str]]] = {role: [[] for _ in found] for role, found in positions.items()}
+    places = []
+    for place, cells in sheet.rows:
+        for role, found in positions.items():
+            for position, column in zip(found, text[role], strict=True):
+                if problem := problem_with(role, cells[position]):
+                    raise ValueError(f"{path}, row {place}: {problem}")
+                column.append(cells[position])
+        if numbers:
+            numbers.add(place, cells)
+        places.append(place)
+    if not places:
+        raise ValueError(f"{path} has no rows under its header.")
+
+    if numbers:
+        vectors, positions["features"] = numbers.result(places, text["label"][0])
+    header = [name or f"column {number}" for number, name in enumerate(sheet.header, 1)]
+    remarks = (roles_remark({role: [header[p] for p in found] for role, found in positions.items()}, header),)
+    if numbers:
+        names = [f"{path}, row {place}" for place in places]
+        return Listing(names=names, features=vectors, remarks=remarks, **annotations(text))
+    files = list(map(Finder(images or path.parent), text["image"][0]))
+    if not any(Path(file).exists() for file in files):
+        raise ValueError(
+            f"None of the images in {path} exists; the first would be {files[0]}. Name their folder with "
+            "--images, or their column with --image-column (`none` for a table of features)."
+        )
+    # Sorting the table must not change the split.
+    rows = sorted(range(len(files)), key=files.__getitem__)
+    in_order = {role: [[column[row] for row in rows] for column in found] for role, found in text.items()}
+    return of_files(sorted(files), remarks=remarks, **annotations(in_order))
+
+
+def _sheet(path: Path, chosen: Columns) -> Sheet:
+    def has(role: str, cells: list[str]) -> bool:
+        names = [chosen[role]] if role in chosen else USUAL_NAMES[role]
+        return not set(map(column_key, names)).isdisjoint(map(column_key, cells))
+
+    # A title such as "Class, 2024" passes the second test, so that comes last.
+    tests: list[Callable[[list[str]], bool]] = [
+        lambda cells: has("label", cells) and has("image", cells),
+        lambda cells: has("label", cells) and sum(map(bool, cells)) > 1,
+    ]
+    wanted = f"a column '{chosen.get('label', 'label')}' (--label-column names another) and at least one more"
+    return read_sheet(path, tests, wanted)
+
+
+def roles_remark(used: Mapping[str, Sequence[str]], every: Sequence[str]) -> str:
+    """Shows a patient or split column that went unrecognised, before it can leak."""
+    remark = f"Read {'; '.join(f'{role}: {some_of(names)}' for role, names in used.items() if names)}."
+    taken = {name for names in used.values() for name in names}
+    if unused := [name for name in every if name not in taken]:
+        remark += f" Not used: {some_of(unused, 12)} (see --group-column and --split-column)."
+    return remark
 
 
 def annotations(text: Mapping[str, Sequence[Sequence[str]]]) -> dict[str, Any]:
@@ -89,33 +132,3 @@ def problem_with(role: str, value: str) -> str | None:
     if "\n" in value:
         return f"the {role} runs over several lines. Is a quote left open?"
     return None
-
-
-def read_columns(
-    path: Path, chosen: Columns
-) -> tuple[dict[str, list[list[str]]], list[int], tuple[NDArray[np.float32], list[str]] | None]:
-    """Each role's columns, the row numbers and, without images, the features and the columns left out."""
-    labels = {column_key(name) for name in ([chosen["label"]] if "label" in chosen else USUAL_NAMES["label"])}
-    sheet = read_sheet(
-        path,
-        lambda cells: sum(map(bool, cells)) > 1 and not labels.isdisjoint(map(column_key, cells)),
-        f"a column '{chosen.get('label', 'label')}' (--label-column names another) and at least one more",
-    )
-    positions = {role: columns_for(role, sheet.header, chosen, path) for role in USUAL_NAMES}
-    used = {position for found in positions.values() for position in found}
-    reserved = {column_key(name) for names in USUAL_NAMES.values() for name in names}
-    numbers = None if positions["image"] else FeatureColumns(path, sheet.header, used, reserved)
-    text: dict[str, list[list[str]]] = {role: [[] for _ in found] for role, found in positions.items()}
-    places = []
-    for place, cells in sheet.rows:
-        for role, found in positions.items():
-            for position, column in zip(found, text[role], strict=True):
-                if problem := problem_with(role, cells[position]):
-                    raise ValueError(f"{path}, row {place}: {problem}")
-                column.append(cells[position])
-        if numbers:
-            numbers.add(place, cells)
-        places.append(place)
-    if not places:
-        raise ValueError(f"{path} has no rows under its header.")
-    return text, places, numbers.result(places) if numbers else None

@@ -35,6 +35,8 @@ def instance_dependent(
     """
     check_rates(alpha, beta)
     labels, num_classes = check_labels(labels, num_classes)
+    if isinstance(images, list | tuple) or hasattr(images, "__array__"):
+        images = np.asarray(images)
     if len(images.shape) < 2 or images.shape[0] != len(labels):
         raise ValueError(f"images has the shape {images.shape}, but there are {len(labels)} labels.")
     if alpha == 0:

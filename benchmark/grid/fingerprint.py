@@ -21,7 +21,7 @@ import torch
 SHARED_CODE = {
     "mixnoise.benchmark.training": "*",
     "mixnoise.noise": "*",
-    "mixnoise.datasets": "dataset decoding dicom images splits",
+    "mixnoise.datasets": "dataset decoding depth dicom images splits",
     "mixnoise.methods": "base batch convolutions networks settings",
 }
 # Following these would tie every method to every other.

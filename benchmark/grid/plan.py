@@ -153,8 +153,6 @@ def _about_data(source: Source, dataset: Dataset, noise: Noise) -> Record:
         notes.append("The noise is added to the labels as given, which count as true.")
     elif not dataset.is_checked[is_tested].all():
         notes.append("The test labels are as given, so they are noisy too.")
-    if (dataset.true_labels[is_tested & (dataset.labels >= 0)] < 0).any():
-        notes.append("Samples whose true label is not a known class are left out of the test set.")
     return {
         "fingerprint": dataset.fingerprint,
         "is_reference": dataset.is_reference,

@@ -1,13 +1,15 @@
 """Writing files safely."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
 
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+# A signed number, such as the label -1, is harmless.
+FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?\Z)[=+\-@\t\r]")
 
 
 @contextmanager
@@ -30,6 +32,6 @@ def write_text(path: Path, text: str) -> None:
 def csv_text(frame: pd.DataFrame) -> str:
     """CSV in which no text cell can be taken for a spreadsheet formula."""
     inert = frame.astype(object).map(
-        lambda cell: f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) else cell
+        lambda cell: f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell
     )
     return inert.to_csv(index=False, lineterminator="\n")

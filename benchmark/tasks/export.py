@@ -48,6 +48,7 @@ def export_split(request: TaskRequest, out: Path | None) -> pd.DataFrame:
             ("test", test, NoisyLabels(dataset.true_labels[test], truth, np.full(len(test), -1))),
         )
     ).reset_index(drop=True)
+    frame.attrs["notes"] = [*request.source.listing.remarks, *dataset.notes]
     if out:
         write_text(out, csv_text(frame))
     return frame

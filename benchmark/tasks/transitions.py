@@ -47,7 +47,7 @@ def read_matrix(given: Any, dataset: Dataset) -> tuple[tuple[tuple[float, ...], 
         matrix = check_matrix(_from_file(Path(given).expanduser(), classes) if is_file else given)
         if len(matrix) != len(classes):
             raise ValueError(f"It has {len(matrix)} rows for {len(classes)} classes: {', '.join(classes)}.")
-    except ValueError as error:
+    except (ValueError, EOFError) as error:
         raise ValueError(f"--noise-matrix{f' {given}' * is_file}: {error}") from None
     truth = dataset.true_labels
     if not (rate := round(float(1 - matrix.diagonal()[truth[truth >= 0]].mean()), 4)):

@@ -1,5 +1,6 @@
 """Kaggle's diabetic retinopathy set (EyePACS), by the protocol of ENCOFA's section 4."""
 
+import filecmp
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -8,7 +9,7 @@ import numpy as np
 
 from ..description import Description, Reading
 from ..download import first_inside, required_copy
-from ..folders import Tree, stem
+from ..folders import Parts, Tree, stem
 from ..listing import Listing, some_of, truth_of_test_set
 from ..sheets import column_key, read_sheet, readings
 
@@ -29,7 +30,7 @@ def _grades(path: Path) -> dict[str, int]:
     """The image is in the column `image`, else in the first."""
     sheet = read_sheet(
         path,
-        lambda cells: len(cells) > 1 and any(column_key(cell) in GRADE_COLUMNS for cell in cells),
+        [lambda cells: len(cells) > 1 and any(column_key(cell) in GRADE_COLUMNS for cell in cells)],
         f"a column called {' or '.join(GRADE_COLUMNS)}",
     )
     keys = list(map(column_key, sheet.header))
@@ -64,7 +65,12 @@ def _read(reading: Reading, *, binary: bool) -> Listing:
     tables = {parts[-1].casefold(): root.joinpath(*parts) for parts in tree.others}
     if "trainlabels.csv" not in tables or not root.is_dir():
         raise FileNotFoundError(f"{root} has no trainLabels.csv. Unpack Kaggle's archives into it.")
-    files = {_image_id(parts[-1]): parts for parts in tree.images}
+    files: dict[str, Parts] = {}
+    for parts in tree.images:
+        first = files.setdefault(_image_id(parts[-1]), parts)
+        # Kaggle's sample folder repeats a few training images.
+        if first != parts and not filecmp.cmp(one := root.joinpath(*first), other := root.joinpath(*parts)):
+            raise ValueError(f"{one} and {other} are two versions of one image. Keep one of their folders.")
     train = _grades(tables["trainlabels.csv"])
     test = _grades(solution) if (solution := tables.get("retinopathy_solution.csv")) else {}
     remarks = []
@@ -78,9 +84,10 @@ def _read(reading: Reading, *, binary: bool) -> Listing:
         listed = _listed(reading.train_list, known)
         train = {image: grade for image, grade in train.items() if image in listed}
     tested = set(map(_patient, test))
+    other_eyes = sum(_patient(image) in tested for image in train.keys() - test.keys())
     train = {image: grade for image, grade in train.items() if _patient(image) not in tested}
     normals = sorted(image for image, grade in train.items() if grade == 0)
-    for image in np.random.default_rng(0).permutation(normals)[NORMALS_KEPT:]:
+    for image in (cut := np.random.default_rng(0).permutation(normals)[NORMALS_KEPT:]):
         del train[image]
 
     grades = dict(sorted((train | test).items()))
@@ -96,6 +103,7 @@ def _read(reading: Reading, *, binary: bool) -> Listing:
         groups=(list(map(_patient, grades)),),
         true_labels=truth_of_test_set(labels, splits) if gold else None,
         classes=classes,
+        notes=(f"Left out: {len(cut):,} normals, and {other_eyes:,} other eyes of test patients.",),
         remarks=tuple(remarks),
     )
 

@@ -73,11 +73,31 @@ def test_deep_images_keep_their_contrast(root, top, encode, channels):
     assert np.abs(decoded(root)[0] - 255 * RAMP[..., None]).max() <= 1
 
 
-def test_deep_images_keep_their_brightness_and_none_goes_flat(root):
-    for name, low, high in [("1", 0, 30000), ("2", 30000, 60000), ("3", 0, 4095)]:
-        save((low + RAMP * (high - low)).astype(np.uint16), root / f"a/{name}.png")
-    ranges = [(image.min(), image.max()) for image in decoded(root)]
-    np.testing.assert_allclose(ranges, [(0, 128), (128, 255), (0, 64)], atol=1)
+def test_deep_images_keep_their_brightness_and_none_goes_flat(root, tmp_path_factory):
+    for number, top in enumerate([300, 1000, 4095] * 10 + [65535]):
+        save((RAMP * top).astype(np.uint16), root / f"a/{number:02}.png")
+    alone = decoded(root)
+    dim, middling, bright = alone[:3].mean((1, 2, 3))
+    assert dim + 30 < middling < bright - 30
+    assert np.ptp(alone, axis=(1, 2, 3)).min() >= 64
+    pool = save((RAMP * 500).astype(np.uint16), tmp_path_factory.mktemp("pool") / "x.png").parent
+    assert np.array_equal(load(root, side=16, open_data=pool).images[:-2], alone)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        imagecodecs.tiff_encode(RAMP),
+        imagecodecs.tiff_encode(np.float32([RAMP] * 3).transpose(1, 2, 0), photometric="rgb"),
+        imagecodecs.tiff_encode(np.uint16(65535 * (1 - RAMP)), photometric="miniswhite"),
+        imagecodecs.jpeg8_encode(np.uint16(4095 * RAMP), 100, bitspersample=12),
+        imagecodecs.jpeg2k_encode(np.uint16([4095 * RAMP] * 3).transpose(1, 2, 0)),
+    ],
+    ids=["float64", "float colour", "white is zero", "12-bit JPEG", "JPEG 2000"],
+)
+def test_rarer_deep_formats(root, content):
+    (root / "a/x.tif").write_bytes(content)
+    assert np.abs(decoded(root)[0] - 255 * RAMP[..., None]).max() <= 2
 
 
 def test_dicom_as_a_viewer_shows_it(root):

@@ -52,7 +52,7 @@ def test_labels_and_ids_are_text(table):
         CLEAN.replace("image,label,patient,true_label", "File Name,LABEL,Patient ID,True Label"),
         CLEAN.replace(",", " , "),
         CLEAN.replace("\n", ",,\n\n,,,\n"),
-        "Labels\nStudy 3, second reading,,\n\n" + CLEAN,
+        "Class,2024\nStudy 3, second reading,,\n\n" + CLEAN,
         CLEAN.replace("img/", ".\\IMG\\"),
         CLEAN.replace("img/", "C:\\Users\\me\\study\\img\\"),
         CLEAN.replace("img/", "/no/such/machine/img/"),
@@ -75,6 +75,10 @@ def test_a_workbook_with_a_cover_sheet_and_formatted_numbers(table, tmp_path):
         sheet[cell].number_format = "000"
     book.save(tmp_path / "book.xlsx")
     assert load(tmp_path / "book.xlsx", side=8).fingerprint == table(CLEAN).fingerprint
+    book.copy_worksheet(sheet)
+    book.save(tmp_path / "book.xlsx")
+    with pytest.raises(ValueError, match="on several sheets"):
+        load(tmp_path / "book.xlsx", side=8)
 
 
 def test_other_column_names_and_another_folder(table, tmp_path):
@@ -92,12 +96,14 @@ def test_other_column_names_and_another_folder(table, tmp_path):
         (CLEAN.replace("None", ""), "row 3: the label is empty"),
         (CLEAN.replace(",7,", ",,"), "row 3: the group is empty"),
         (CLEAN.replace("None", "one, two"), "row 3 has more cells"),
-        (CLEAN.replace("None", '"None'), "row 5: the label runs over several lines"),
+        (CLEAN.replace("None", '"None'), "row 3: a quote is left open"),
         (CLEAN.replace("None", "na"), r"'NA' \(.*a.png\) and 'na' \(.*b.png\) may be one class"),
         (CLEAN.replace("patient", "split"), "row 2: the split is '007'"),
         (CLEAN.replace("patient", "Label"), "two columns called 'label'"),
         (CLEAN.replace("a.png", "x.png").replace("b.png", "y.png"), r"(?s)Cannot read 2.*x\.png.*y\.png"),
         (CLEAN.replace("img/", "other/"), "None of the images .* --images"),
+        ('image,label,note\nimg/a.png,a,"unsure\nimg/b.png,b,\n', "row 2: a quote is left open"),
+        (CLEAN.replace(",cat", ",n/a"), "d é.png has the true label 'n/a'. Leave it empty"),
         (CLEAN.encode("cp1252"), "not UTF-8"),
         (CLEAN.splitlines()[0], "no rows"),
         ("x,label\n1,a\n,b\n", "row 3: 'x' is ''"),
@@ -115,6 +121,19 @@ def test_features_leave_out_what_would_give_the_label_away(table):
     data = table(",id,f1,old_label,f2,label,note\n0,10,0.5,1,-2,a,seen\n1,11,1.234,0,3e2,b,\n")
     assert np.array_equal(data.images, np.float32([[0.5, -2], [1.234, 300]]))
     assert table("f1;f2;label\n0,5;-2;a\n1,234;300;b\n").fingerprint == data.fingerprint
+
+
+def test_the_first_lines_say_what_each_column_is(table, tmp_path):
+    rows = "".join(f"{n % 3},{7 - n % 2},{n // 2},s{n},{'ab'[n % 2]}\n" for n in range(24))
+    data = table("dose,code,Subject ID,site,label\n" + rows)
+    (remark,) = Source(tmp_path / "table.csv").listing.remarks
+    assert remark.startswith("Read label: label; group: Subject ID; features: dose. Not used: code, site")
+    assert len(set(data.units)) == 12
+
+
+def test_a_known_class_image_under_a_held_out_label_is_not_in_the_pool(table):
+    data = table(CLEAN, open_classes=["None"])
+    assert (data.labels[1], data.parts[1]) == (-1, LEFT_OUT)
 
 
 def test_class_folders_with_clutter_subfolders_and_a_wrapper(tmp_path):
@@ -201,6 +220,9 @@ def test_an_npz_of_features_by_split_with_one_hot_labels(tmp_path):
         ({"x": [[0], [np.nan]], "y": [0, 1]}, r"NaN .*x\[1\]"),
         ({"x": np.eye(2), "y": [0, np.nan]}, r"y\[1\]: the label is empty"),
         ({"x": np.zeros((2, 9, 9, 9)), "y": [0, 1]}, "Give N × D"),
+        ({"x": np.zeros((2, 9, 9, 2)), "y": [0, 1]}, "grey or RGB"),
+        ({"x": [["1"], ["2"]], "y": [0, 1]}, "not numbers"),
+        ({"x_train": np.eye(2), "y_train": [0, 1], "groups": [0, 1]}, "group array needs one for each"),
     ],
 )
 def test_a_bad_npz_is_explained(tmp_path, arrays, message):
