@@ -3,20 +3,23 @@ BIN := .venv/bin
 READY := .venv/.installed
 
 # Values reach the shell through the environment, so a path with spaces or quotes stays one word.
-export METHODS ALPHA BETA SEEDS PRESET DATA OUT WANDB GOLD TRAIN_LIST
+export METHODS ALPHA BETA SEEDS PRESET DATA OUT WANDB GOLD TRAIN_LIST PARTS
 option = $(if $(value $(2)),--$(1)="$$$(2)")
 grid = $(call option,methods,METHODS) $(call option,alpha,ALPHA) $(call option,beta,BETA) \
 	$(call option,seeds,SEEDS) $(call option,preset,PRESET) $(call option,out,OUT)
+# What mixnoise gives its own workers, so the peers get it too.
+allocator = MALLOC_MMAP_THRESHOLD_=1073741824 MALLOC_TRIM_THRESHOLD_=4294967296
 dr = $(call option,gold,GOLD) $(call option,train-list,TRAIN_LIST)
 logged = $(if $(WANDB),,WANDB_MODE=offline) $(BIN)/mixnoise bench $(1) $(grid) $(call option,data,DATA) \
 	--wandb="$${WANDB:-mixnoise}"
 
-.PHONY: help install demo bench-kather bench-dr test test-slow lint
+.PHONY: help install demo bench-kather bench-dr speed scale gpu-check test test-slow lint
 
 help:
 	@echo "make demo          a small grid on the embedded digits"
 	@echo "make bench-kather  the paper's grid; takes METHODS= ALPHA= BETA= SEEDS= PRESET= DATA= OUT= WANDB="
 	@echo "make bench-dr      Kaggle DR in five classes, then two; needs DATA=, also takes GOLD= TRAIN_LIST="
+	@echo "make speed         mixnoise against its peers; also scale and gpu-check. They take DATA="
 	@echo "make test          the tests; also test-slow, lint and install"
 
 install: $(READY)
@@ -38,6 +41,21 @@ bench-kather: $(READY)
 bench-dr: $(READY)
 	@$(call logged,dr $(dr))
 	@$(call logged,dr-binary $(dr))
+
+speed: $(READY)
+	@$(allocator) $(BIN)/python tests/speed/speed.py $(call option,data,DATA) $(call option,parts,PARTS)
+
+scale: $(READY)
+	@$(BIN)/python tests/speed/scale.py $(call option,data,DATA)
+
+# Installs nothing, since GPU hosts are often offline: PYTHON brings the libraries.
+gpu-check: export PYTHONPATH := $(CURDIR)/.venv/src
+gpu-check:
+	@$(PYTHON) -P -c "import sys, torch; sys.exit(0 if torch.cuda.is_available() else 'gpu-check needs a CUDA device.')"
+	mkdir -p .venv/src
+	ln -sfn ../.. .venv/src/mixnoise
+	$(PYTHON) -P -m pytest -m gpu $$(grep -rl mark.gpu tests --include="test_*.py")
+	$(PYTHON) tests/speed/speed.py --device=cuda --parts=epochs,grids $(call option,data,DATA)
 
 test: $(READY)
 	$(BIN)/pytest -m "not slow"

@@ -3,8 +3,6 @@
 import warnings
 
 import torch
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.mixture import GaussianMixture
 from torch import Tensor
 
 
@@ -20,6 +18,9 @@ def loss_mixture(losses: Tensor, components: int) -> tuple[Tensor, Tensor]:
 
     Fewer than three losses, or equal ones, show no groups: they get one component at 0.
     """
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.mixture import GaussianMixture
+
     if not losses.isfinite().all():
         raise FloatingPointError("Some samples' losses are not finite.")
     scaled = min_max(losses.double())[:, None].cpu().numpy()

@@ -4,8 +4,6 @@ import warnings
 
 import torch
 import torch.nn.functional as F
-from sklearn.cluster import KMeans
-from sklearn.exceptions import ConvergenceWarning
 from torch import Tensor
 
 SIMILARITIES_AT_ONCE = 2**22
@@ -40,6 +38,9 @@ def clusters(features: Tensor, count: int) -> Tensor:
     """K-means cluster numbers after L2 normalisation. With too few samples, all are in cluster 0."""
     if count == 1 or len(features) < count:
         return features.new_zeros(len(features), dtype=torch.long)
+    from sklearn.cluster import KMeans
+    from sklearn.exceptions import ConvergenceWarning
+
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         numbers = KMeans(count, random_state=0).fit_predict(F.normalize(features).cpu().numpy())
     return torch.from_numpy(numbers).to(features.device, torch.long)

@@ -7,7 +7,7 @@ import subprocess
 import time
 from collections.abc import Callable
 from functools import cache
-from importlib.metadata import distribution, version
+from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,7 @@ from ..training.trainer import Trainer
 from .plan import Run
 
 CHECKPOINT_SECONDS = 60.0
+PACKAGES = ("mixnoise", "torch", "timm", "numpy", "scikit-learn")
 
 
 def execute(run: Run, device: torch.device, checkpoint: Path, on_epoch: Callable[[int], None]) -> Record:
@@ -96,7 +97,7 @@ def _environment(device: torch.device) -> dict[str, str | None]:
         "hardware": torch.cuda.get_device_name(device) if device.type == "cuda" else cpu,
         "python": platform.python_version(),
         "commit": _commit(),
-    } | {package: version(package) for package in ("mixnoise", "torch", "timm", "numpy", "scikit-learn")}
+    } | {name: next((found.version for found in distributions(name=name)), None) for name in PACKAGES}
 
 
 def _commit() -> str | None:
@@ -105,6 +106,7 @@ def _commit() -> str | None:
     if (root / ".git").exists() and shutil.which("git"):
         command = ["git", "-C", str(root), "describe", "--always", "--dirty", "--abbrev=12", "--exclude=*"]
         return subprocess.run(command, capture_output=True, text=True).stdout.strip() or None
-    origin = json.loads(distribution("mixnoise").read_text("direct_url.json") or "{}")
+    texts = (found.read_text("direct_url.json") for found in distributions(name="mixnoise"))
+    origin = json.loads(next(texts, None) or "{}")
     commit: str | None = origin.get("vcs_info", {}).get("commit_id")
     return commit

@@ -108,8 +108,9 @@ class _Worker:
 def _serve(connection: Connection, device: torch.device, checkpoints: Path) -> None:
     # Ctrl-C reaches every process; the parent decides what it means.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    # Optimisers import this on first use, which would add seconds to one run's recorded time.
-    importlib.import_module("torch._dynamo")
+    # Optimisers and mixtures import these on first use, which would add seconds to one run's recorded time.
+    for module in ("torch._dynamo", "sklearn.mixture"):
+        importlib.import_module(module)
     # A closed pipe means that the parent is gone.
     with suppress(EOFError, ConnectionError):
         while True:

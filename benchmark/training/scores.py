@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.metrics import roc_auc_score
 
 from mixnoise.methods import CLEAN, OPEN, Verdicts
 from mixnoise.noise import NoiseType
@@ -18,7 +17,12 @@ def percent(hits: NDArray[np.bool_]) -> float | None:
 
 
 def auroc(truth: NDArray[np.bool_], score: NDArray[Any]) -> float | None:
-    return 100 * float(roc_auc_score(truth, score)) if 0 < truth.sum() < len(truth) else None
+    """The share of positive and negative pairs that are in the right order, with ties as halves."""
+    if np.isnan(score).any():
+        raise FloatingPointError("Some of the method's scores are NaN.")
+    positives, negatives = score[truth], np.sort(score[~truth])
+    below = sum(negatives.searchsorted(positives, side).sum() for side in ("left", "right"))
+    return 50 * float(below) / pairs if (pairs := len(positives) * len(negatives)) else None
 
 
 def f1(truth: NDArray[np.bool_], flagged: NDArray[np.bool_]) -> float | None:

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 import torch
+from sklearn.metrics import roc_auc_score
 
 from mixnoise.benchmark.training.devices import TensorMemory
-from mixnoise.benchmark.training.scores import held_out_scores, typing_scores
+from mixnoise.benchmark.training.scores import auroc, held_out_scores, typing_scores
 from mixnoise.benchmark.training.trainer import build_network
 from mixnoise.benchmark.training.views import ImageViews
 from mixnoise.methods import Method, Verdicts
@@ -120,6 +121,11 @@ def test_scores_by_hand():
     scores = typing_scores(verdicts, np.array([0, 1, 2, 2, 2]))
     assert (scores["type_acc"], scores["open_precision"], scores["open_f1"]) == (40, 50, 40)
     assert typing_scores(verdicts, np.zeros(5, int))["open_f1"] is None
+
+
+def test_auroc_is_scikit_learns_with_ties():
+    truth, score = np.random.default_rng(0).integers([[2], [6]], size=(2, 300))
+    assert auroc(truth > 0, score + truth) == pytest.approx(100 * roc_auc_score(truth, score + truth))
 
 
 def test_tensor_memory_counts_storage_once_and_sees_it_freed():

@@ -1,0 +1,83 @@
+"""A grid of CE runs in mixnoise, against the peers with their best options."""
+
+import tempfile
+import time
+from dataclasses import dataclass, replace
+
+import joblib
+
+from mixnoise.benchmark import bench
+
+from peers import Options, Peer
+from timing import plan_of, spread
+
+
+@dataclass(frozen=True)
+class Work:
+    name: str
+    preset: str
+    settings: dict
+    epochs: int
+    """Of each mixnoise run, whose set-up and final scoring count against it."""
+    every_nth_tile: int = 1
+
+
+def fastest(run, candidates, device, best=None):
+    """The best speed with its peer, among `candidates` and an earlier `best`."""
+    for options in candidates:
+        peer = Peer(run, options, device)
+        if (speed := peer.images_per_second()) > (best[0] if best else 0):
+            best = speed, peer
+    return best
+
+
+def best_peers(run, device, *, compiles):
+    cores = joblib.cpu_count()
+    if device.type == "cuda":
+        shares = [(max(1, cores // 2), 1), (cores, 1)]
+    else:
+        shares = dict.fromkeys(
+            [(0, cores), (max(1, cores // 2), max(1, cores // 2)), (cores, 1), (cores, cores)]
+        )
+    conventional = fastest(run, [Options(*share) for share in shares], device)
+    tuned = fastest(run, [Options(*share, timm=True, amp=True) for share in shares], device)
+    tuned = fastest(run, [replace(tuned[1].options, amp=False)], device, tuned)
+    if compiles:
+        tuned = fastest(run, [replace(tuned[1].options, compile=True)], device, tuned)
+    return conventional[1], tuned[1]
+
+
+def ours(request, runs, images):
+    """Images a second while the workers train, and over the whole call."""
+    with tempfile.TemporaryDirectory() as out:
+        started = time.perf_counter()
+        frame = bench("kather", seeds=range(100, 100 + runs), out=out, quiet=True, **request)
+        whole = time.perf_counter() - started
+    assert set(frame["status"]) == {"ok"}, frame["error"].tolist()
+    return runs * images / frame["seconds"].max(), runs * images / whole
+
+
+def compare(work, data, device, *, repeats, compiles):
+    request = {"data": data, "preset": work.preset, "settings": work.settings, "epochs": work.epochs}
+    request |= {"methods": "ce", "alpha": 0.4, "beta": 0.25, "device": str(device)}
+    (run,) = plan_of(**request)
+    conventional, tuned = best_peers(run, device, compiles=compiles)
+    # As many as run side by side by default.
+    runs, images = (
+        1 if device.type == "cuda" else joblib.cpu_count(),
+        work.epochs * len(run.task().split.train),
+    )
+    rounds = [
+        (*ours(request, runs, images), conventional.images_per_second(), tuned.images_per_second())
+        for _ in range(repeats)
+    ]
+    training, whole, slow, fast = zip(*rounds, strict=True)
+    return {
+        "Work": work.name,
+        "mixnoise": spread(training, ",.0f"),
+        "With start-up": spread(whole, ",.0f", range_too=False),
+        "Conventional": f"{spread(slow, ',.0f', range_too=False)} ({conventional.options})",
+        "Tuned": f"{spread(fast, ',.0f', range_too=False)} ({tuned.options})",
+        "× conventional": spread([a / b for a, b in zip(training, slow, strict=True)]),
+        "× tuned": spread([a / b for a, b in zip(training, fast, strict=True)]),
+    }
