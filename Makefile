@@ -13,14 +13,14 @@ dr = $(call option,gold,GOLD) $(call option,train-list,TRAIN_LIST)
 logged = $(if $(WANDB),,WANDB_MODE=offline) $(BIN)/mixnoise bench $(1) $(grid) $(call option,data,DATA) \
 	--wandb="$${WANDB:-mixnoise}"
 
-.PHONY: help install demo bench-kather bench-dr speed scale gpu-check test test-slow lint
+.PHONY: help install demo bench-kather bench-dr speed scale gpu-check test test-slow test-slurm lint
 
 help:
 	@echo "make demo          a small grid on the embedded digits"
 	@echo "make bench-kather  the paper's grid; takes METHODS= ALPHA= BETA= SEEDS= PRESET= DATA= OUT= WANDB="
 	@echo "make bench-dr      Kaggle DR in five classes, then two; needs DATA=, also takes GOLD= TRAIN_LIST="
 	@echo "make speed         mixnoise against its peers; also scale and gpu-check. They take DATA="
-	@echo "make test          the tests; also test-slow, lint and install"
+	@echo "make test          the tests; also test-slow, test-slurm, lint and install"
 
 install: $(READY)
 
@@ -58,10 +58,13 @@ gpu-check:
 	$(PYTHON) tests/speed/speed.py --device=cuda --parts=epochs,grids $(call option,data,DATA)
 
 test: $(READY)
-	$(BIN)/pytest -m "not slow"
+	$(BIN)/pytest -m "not slow and not slurm"
 
 test-slow: $(READY)
 	$(BIN)/pytest -m slow
+
+test-slurm: $(READY)
+	$(BIN)/pytest -m slurm
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -1,5 +1,17 @@
 """Runs grids of methods, noise rates and seeds, and makes tables of the results."""
 
-from .api import available, bench, check, export, format_table, read_runs, table, tune
+from .api import available, bench, check, export, format_table, merge, read_runs, status, table, tune, upload
 
-__all__ = ["available", "bench", "check", "export", "format_table", "read_runs", "table", "tune"]
+__all__ = [
+    "available",
+    "bench",
+    "check",
+    "export",
+    "format_table",
+    "merge",
+    "read_runs",
+    "status",
+    "table",
+    "tune",
+    "upload",
+]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from contextlib import closing
 from dataclasses import MISSING, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
@@ -56,6 +57,12 @@ class Options(TaskOptions, total=False):
     plugins: Plugins
     jobs: int | None
     device: str
+    on: str
+    partition: str | None
+    gpus: int | None
+    time: str | int | None
+    array_size: int | None
+    sbatch: Mapping[str, str | bool] | Iterable[str] | None
 
 
 def bench(
@@ -64,6 +71,7 @@ def bench(
     seeds: Seeds = SEEDS,
     reference: str | None = None,
     wandb: str | None = None,
+    wait: bool = True,
     out: str | Path | None = None,
     quiet: bool = False,
     **options: Unpack[Options],
@@ -71,12 +79,12 @@ def bench(
     """Run methods × α × β × seeds, skipping finished runs, and return the grid's rows of `runs.csv`.
 
     A failed run has the status `failed`; bad input raises `ValueError` or `OSError` before training starts.
-    `attrs["out"]` of the result is the output folder.
+    `attrs["out"]` of the result is the output folder. On Slurm without `wait`, unfinished runs are `queued`.
     """
     from .grid.request import read_request
     from .grid.runner import run_bench
 
-    request = read_request(dataset, usual=GRID, seeds=seeds, **options)
+    request = read_request(dataset, usual=GRID, seeds=seeds, wait=wait, **options)
     return run_bench(
         request, Path(out).expanduser() if out else None, reference=reference, wandb=wandb, quiet=quiet
     )
@@ -186,6 +194,42 @@ def read_runs(folder: str | Path) -> pd.DataFrame:
     from .results.report import runs_frame
 
     return runs_frame(read_comparisons(Path(folder)))
+
+
+def status(folder: str | Path) -> pd.DataFrame:
+    """Each run asked for: `ok`, `failed`, `running`, `queued` on Slurm, `interrupted` or `waiting`."""
+    from .grid.slurm import live_jobs
+    from .results.status import status_of
+
+    out = Path(folder).expanduser()
+    return status_of(out, {key for keys in (live_jobs(out) or {}).values() for key in keys})
+
+
+def merge(folders: Iterable[str | Path], *, out: str | Path) -> pd.DataFrame:
+    """Copy the records of `folders` into `out`, rebuild its tables, and return its `runs.csv`."""
+    from .results.merging import merge_into
+    from .results.report import runs_frame, write_views
+
+    merge_into(out := Path(out).expanduser(), [Path(folder).expanduser() for folder in folders])
+    return runs_frame(write_views(out, reference=None))
+
+
+def upload(folder: str | Path, *, wandb: str) -> pd.DataFrame:
+    """Log the folder's runs and tables to that W&B project, once each. `attrs["outcome"]` says where to."""
+    from .results.comparison import read_comparisons
+    from .results.report import runs_frame
+    from .results.tracking import Tracker, check_project
+
+    check_project(wandb)
+    comparisons = read_comparisons(out := Path(folder).expanduser())
+    runs = runs_frame(comparisons)
+    with closing(Tracker(wandb, out)) as tracker:
+        for comparison in comparisons:
+            for record in comparison.records:
+                tracker.log_run(record)
+            tracker.log_tables(comparison)
+        runs.attrs["outcome"] = tracker.finish()
+    return runs
 
 
 def available(plugins: Plugins = None) -> pd.DataFrame:

@@ -1,6 +1,8 @@
 """The `mixnoise` command: a thin shell over `mixnoise.benchmark`."""
 
+import signal
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +19,7 @@ from .flags import (
     Reference,
     Seeds,
     Settings,
+    cluster_options,
     data_options,
     noise_options,
     option,
@@ -33,8 +36,15 @@ app = typer.Typer(
 )
 
 
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The --out folder of bench.")]
+
+
 @contextmanager
 def one_message() -> Iterator[None]:
+    def interrupt(number: int, frame: object) -> None:
+        raise KeyboardInterrupt(number)
+
+    before = signal.signal(signal.SIGTERM, interrupt)
     try:
         yield
     except BrokenPipeError:
@@ -42,9 +52,11 @@ def one_message() -> Iterator[None]:
     except (ValueError, OSError) as error:
         typer.echo(f"Error: {error}", err=True)
         raise typer.Exit(2) from None
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as stop:
         typer.echo("Stopped. Finished runs are kept; the same command goes on from here.", err=True)
-        raise typer.Exit(130) from None
+        raise typer.Exit(128 + (stop.args or [signal.SIGINT])[0]) from None
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 def plain_console() -> Console:
@@ -52,13 +64,14 @@ def plain_console() -> Console:
 
 
 @app.command()
-@taking(noise_options, training_options, data_options)
+@taking(noise_options, training_options, data_options, cluster_options)
 def bench(
     dataset: Dataset,
     seeds: Seeds = api.SEEDS,
     reference: Reference = None,
     wandb: Annotated[str | None, option("PROJECT", "Log to W&B: online if logged in, else offline.")] = None,
     out: Annotated[Path | None, option("DIR", "Default: runs/DATASET-PRESET.")] = None,
+    wait: Annotated[bool, typer.Option(help="Slurm: stay until the runs are done.")] = True,
     **shared: Any,
 ) -> None:
     """Train methods × α × β × seeds and print the tables.
@@ -66,8 +79,8 @@ def bench(
     By default α is 0.2,0.4 and β 0.25,0.5,0.75. Your own data and the sets with real noise keep their labels.
     """
     with one_message():
-        runs = api.bench(dataset, seeds=seeds, reference=reference, wandb=wandb, out=out, **shared)
-    raise typer.Exit(int((runs["status"] != "ok").any()))
+        runs = api.bench(dataset, seeds=seeds, reference=reference, wandb=wandb, out=out, wait=wait, **shared)
+    raise typer.Exit(int((runs["status"] == "failed").any()))
 
 
 @app.command()
@@ -90,7 +103,7 @@ def export(
 
 
 @app.command()
-@taking(noise_options, training_options, data_options)
+@taking(noise_options, training_options, data_options, cluster_options)
 def tune(
     dataset: Dataset,
     trials: Annotated[int, option("N", "For each method. The first is its present settings.")] = api.TRIALS,
@@ -130,7 +143,7 @@ def spelt(settings: dict[str, Any]) -> str:
 
 @app.command()
 def table(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The --out folder of bench.")],
+    folder: Folder,
     format: Annotated[
         str | None, option("NAME", "markdown, latex or csv. Default: aligned on a terminal, else markdown.")
     ] = None,
@@ -150,6 +163,35 @@ def table(
             report.show()
         else:
             typer.echo(report.text(format or "markdown"), nl=False)
+
+
+@app.command()
+def status(folder: Folder) -> None:
+    """Count the runs that are done, under way and still to do, and give the causes of failures."""
+    with one_message():
+        runs = api.status(folder)
+    counts = runs.value_counts(["dataset", "preset", "method", "status"]).unstack(fill_value=0).sort_index()
+    typer.echo(counts.rename_axis(columns=None).reset_index().to_string(index=False))
+    failed = runs[runs["status"] == "failed"]
+    for (method, error), count in Counter(zip(failed["method"], failed["error"], strict=True)).items():
+        typer.echo(f"{method} failed {count}×: {error}")
+
+
+@app.command()
+def merge(
+    folders: Annotated[list[Path], typer.Argument(metavar="DIR...", help="The --out folders of bench.")],
+    out: Annotated[Path, option("DIR", "Gets their records, and the tables of them all.")],
+) -> None:
+    """Gather the records of several machines in one folder."""
+    with one_message():
+        typer.echo(f"{out} holds {len(api.merge(folders, out=out))} runs.")
+
+
+@app.command()
+def upload(folder: Folder, wandb: Annotated[str, option("PROJECT", "The W&B project.")]) -> None:
+    """Log finished runs to W&B, without the data or any training."""
+    with one_message():
+        typer.echo(api.upload(folder, wandb=wandb).attrs["outcome"])
 
 
 @app.command("list")

@@ -88,3 +88,13 @@ def data_options(
     gold: Annotated[Path | None, option("FILE", "dr: the gold test grades. Default: golden.csv.")] = None,
     train_list: Annotated[Path | None, option("FILE", "dr: the images that may be trained on.")] = None,
 ) -> None: ...
+
+
+def cluster_options(
+    on: Annotated[str, option("local|slurm", "Where to train.")] = "local",
+    partition: Annotated[str | None, option("NAME", "Slurm: default the cluster's.")] = None,
+    gpus: Annotated[int | None, option("N", "Slurm: for each task. Default: 1.")] = None,
+    time: Annotated[str | None, option("LIMIT", "Slurm: until a task is requeued. Default: 4:00:00.")] = None,
+    array_size: Annotated[int | None, option("N", "Slurm: tasks side by side. Default: 8.")] = None,
+    sbatch: Annotated[list[str] | None, option("KEY=VALUE", "Slurm: such as mem=32G. Repeatable.")] = None,
+) -> None: ...

@@ -1,5 +1,6 @@
 """Reads the values that users type: lists, seeds and settings."""
 
+import math
 import re
 import tomllib
 from collections.abc import Iterable, Mapping
@@ -47,6 +48,18 @@ def seeds(value: Any) -> list[int]:
             raise ValueError(f"--seeds {word}: a grid holds at most {MOST_RUNS:,} runs.")
         listed += range(first, last + 1)
     return list(dict.fromkeys(listed))
+
+
+def minutes(value: Any) -> int:
+    """A time limit in Slurm's forms: minutes, hours:minutes:seconds, or days-hours[:minutes[:seconds]]."""
+    match = re.fullmatch(r"(\d+)|(\d+):(\d+):(\d+)|(\d+)-(\d+)(?::(\d+)(?::(\d+))?)?", str(value).strip())
+    units = (1, 60, 1, 1 / 60, 1440, 60, 1, 1 / 60)
+    total = (
+        sum(int(part or 0) * unit for part, unit in zip(match.groups(), units, strict=True)) if match else 0
+    )
+    if total < 2:
+        raise ValueError(f"--time takes 2 minutes or more, written as 90, 4:00:00 or 1-12, not '{value}'.")
+    return math.ceil(total)
 
 
 def assignments(items: Mapping[str, Any] | Iterable[str]) -> dict[str, dict[str, Any]]:

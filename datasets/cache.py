@@ -1,8 +1,11 @@
 """The cache: folders that are written once, whole, and then only read."""
 
+import errno
 import hashlib
+import logging
 import os
 import shutil
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,7 +16,9 @@ import platformdirs
 from filelock import FileLock
 from numpy.typing import DTypeLike, NDArray
 
-FORMAT = 3
+FORMAT = 4
+MANIFEST = "contents.txt"
+ENDS = 2**20
 
 
 def cache_root() -> Path:
@@ -25,15 +30,41 @@ def cached(kind: str, key: Any, fill: Callable[[Path], None]) -> Path:
     folder = cache_root().resolve() / kind / hashlib.sha256(repr([FORMAT, key]).encode()).hexdigest()[:16]
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
-        if not folder.exists():
+        if not _is_whole(folder):
+            shutil.rmtree(folder, ignore_errors=True)
             draft = folder.with_suffix(".part")
             draft.mkdir(exist_ok=True)
             try:
                 fill(draft)
+                (draft / MANIFEST).write_bytes(_contents(draft).encode())
                 draft.rename(folder)
+            except OSError as error:
+                if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                    raise
+                raise OSError(f"The cache {cache_root()} is full. Point MIXNOISE_CACHE elsewhere.") from error
             finally:
                 shutil.rmtree(draft, ignore_errors=True)
     return folder
+
+
+def _contents(folder: Path) -> str:
+    """Each array's size, with a checksum of its two ends: where a cut or an unfinished write shows."""
+    lines = []
+    for path in sorted(folder.glob("*.npy")):
+        with path.open("rb") as file:
+            size, start = path.stat().st_size, file.read(ENDS)
+            file.seek(max(0, size - ENDS))
+            lines.append(f"{path.name} {size} {zlib.crc32(start + file.read())}")
+    return "\n".join(lines)
+
+
+def _is_whole(folder: Path) -> bool:
+    if not folder.exists():
+        return False
+    if (folder / MANIFEST).is_file() and (folder / MANIFEST).read_bytes() == _contents(folder).encode():
+        return True
+    logging.getLogger(__name__).warning("The cached %s is damaged, and is made anew.", folder)
+    return False
 
 
 def require_room(folder: Path, size: int) -> None:

@@ -54,7 +54,9 @@ def _mapped(file: Path) -> NDArray[Any]:
     try:
         return np.asarray(np.load(file, mmap_mode="r"))
     except (OSError, ValueError, EOFError) as error:
-        raise OSError(f"The cache is damaged ({error}). Delete {file.parent} and run again.") from None
+        raise OSError(
+            f"Cannot read the cache: {error}. A rerun mends it. On a cluster, share MIXNOISE_CACHE."
+        ) from None
 
 
 class Rows:

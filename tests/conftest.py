@@ -1,4 +1,5 @@
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -6,6 +7,8 @@ import torch
 from hypothesis import settings
 
 from mixnoise.methods import registry
+
+from support import DEMO_CELL, MIXNOISE, outcomes
 
 settings.register_profile("repeatable", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("repeatable")
@@ -42,3 +45,11 @@ def real_kather():
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not torch.cuda.is_available():
         pytest.skip("needs a CUDA device")
+
+
+@pytest.fixture(scope="session")
+def left_alone(tmp_path_factory):
+    """The outcomes of the demo's first cell for every method, one run at a time."""
+    out = tmp_path_factory.mktemp("left-alone")
+    subprocess.run([MIXNOISE, *DEMO_CELL, "--jobs=1", f"--out={out}"], check=True)
+    return outcomes(out)

@@ -1,6 +1,8 @@
 """Builders that several test files share."""
 
+import sys
 import threading
+import time
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from http.server import ThreadingHTTPServer
@@ -136,3 +138,20 @@ def loopback(handler):
             yield f"http://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
+
+
+MIXNOISE = str(Path(sys.executable).with_name("mixnoise"))
+DEMO_CELL = ["bench", "digits", "--alpha=0.4", "--beta=0.25", "--seeds=0", "--device=cpu"]
+
+
+def outcomes(out):
+    """By method, all of a record that must not depend on how its run was scheduled."""
+    return {r["method"]: (r["state"], r["scores"], r["curves"]) for r in records.read_all(out)}
+
+
+def wait_until(condition, seconds=120, pause=0.05):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(pause)
+    return result

@@ -4,9 +4,8 @@ import json
 import platform
 import shutil
 import subprocess
-import time
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
@@ -16,31 +15,28 @@ import torch
 
 from mixnoise.noise import NoisyLabels
 
-from ..results.files import written_atomically
 from ..results.records import FORMAT, Record
 from ..training import devices
 from ..training.trainer import Trainer
+from .checkpoints import Checkpoint
+from .fingerprint import fingerprint
 from .plan import Run
 
-CHECKPOINT_SECONDS = 60.0
 PACKAGES = ("mixnoise", "torch", "timm", "numpy", "scikit-learn")
 
 
-def execute(run: Run, device: torch.device, checkpoint: Path, on_epoch: Callable[[int], None]) -> Record:
-    """Train, from `checkpoint` if there is one, and return the record's results."""
+def execute(run: Run, device: torch.device, checkpoint_file: Path, on_epoch: Callable[[int], None]) -> Record:
+    """Train, from the checkpoint if there is one, and return the record's results."""
     devices.prepare(device, run.recipe)
-    started = last_saved = time.perf_counter()
-    task = run.task()
+    checkpoint, task = Checkpoint(checkpoint_file), run.task()
     settings = run.row.settings_at(run.alpha, run.beta)
-    trainer = Trainer(run.row.method, settings, task, run.recipe, seed=run.seed, device=device)
-    if checkpoint.exists():
-        started -= _restore(trainer, checkpoint)
+    new_trainer = partial(Trainer, run.row.method, settings, task, run.recipe, seed=run.seed, device=device)
+    if not checkpoint.restore(trainer := new_trainer()):
+        trainer = new_trainer()
+    resumed_from = trainer.epochs_done
     while trainer.epochs_done < run.recipe.epochs:
         trainer.train_epoch()
-        if time.perf_counter() - last_saved >= CHECKPOINT_SECONDS:
-            with written_atomically(checkpoint) as draft:
-                torch.save({"trainer": trainer.state_dict(), "seconds": time.perf_counter() - started}, draft)
-            last_saved = time.perf_counter()
+        checkpoint.save_if_due(trainer)
         on_epoch(trainer.epochs_done)
 
     num_classes = len(run.dataset.classes)
@@ -51,24 +47,14 @@ def execute(run: Run, device: torch.device, checkpoint: Path, on_epoch: Callable
         "best_epoch": trainer.best_epoch,
         "params": trainer.params,
         **trainer.measured,
-        "seconds": time.perf_counter() - started,
+        "seconds": checkpoint.seconds,
+        "resumed_from": resumed_from,
+        "state": fingerprint(trainer.method.state_dict()),
         "realised": {"train": _realised(task.train, num_classes), "val": _realised(task.val, num_classes)},
         "environment": _environment(device) | {"precision": "bfloat16" if trainer.bfloat16 else "float32"},
         "exports": {name: _serialised(module) for name, module in trainer.method.exports().items()},
         "curves": {name: [_short(entry.get(name)) for entry in trainer.history] for name in names},
     }
-
-
-def _restore(trainer: Trainer, checkpoint: Path) -> float:
-    try:
-        saved = torch.load(checkpoint, map_location="cpu", weights_only=True)
-        trainer.load_state_dict(saved["trainer"])
-    except Exception as error:
-        checkpoint.unlink()
-        raise ValueError(
-            f"The checkpoint {checkpoint} was unreadable. A rerun starts this run anew."
-        ) from error
-    return float(saved["seconds"])
 
 
 def _serialised(module: torch.nn.Module) -> bytes:

@@ -42,7 +42,7 @@ class GridProgress:
         self._last_heard[run.key] = now
         self._set_left(run, run.work * (1 - epochs / run.recipe.epochs))
 
-    def run_done(self, run: Run, record: Record) -> None:
+    def run_done(self, run: Run, record: Record, *, is_ours: bool) -> None:
         self._set_left(run, 0)
         del self._left[run.key]
         if record["status"] == "ok":
@@ -52,6 +52,7 @@ class GridProgress:
             outcome = f"{name} {record['scores'][name]:.1f} in {duration(record['seconds'])}"
         else:
             outcome = f"FAILED: {record['error']}"
+        outcome += " by another command" * (not is_ours)
         left = f"; {self._time_left()} left" if self._left and (self._timed_work or self._run_work) else ""
         self._console.print(f"[{self._count - len(self._left)}/{self._count}] {run}: {outcome}{left}")
 

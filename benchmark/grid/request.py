@@ -11,6 +11,9 @@ from mixnoise.methods import load_plugin
 
 from .. import options
 from ..tasks.request import TaskRequest, read_task_request
+from .slurm import Slurm
+
+CLUSTER_OPTIONS = ("partition", "gpus", "time", "array_size", "sbatch")
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,12 @@ class Request:
     """Settings by method, and the recipe's under `training`."""
     devices: list[torch.device]
     jobs: int | None
+    slurm: Slurm | None
+    waits: bool
+
+    @property
+    def trains_on_gpu(self) -> bool:
+        return bool(self.slurm.gpus) if self.slurm else self.devices[0].type == "cuda"
 
 
 def read_request(
@@ -36,8 +45,14 @@ def read_request(
     plugins: str | Path | Iterable[str | Path] | None = None,
     jobs: int | None = None,
     device: str = "auto",
+    on: str = "local",
+    wait: bool = True,
     **task_options: Any,
 ) -> Request:
+    cluster = {name: value for name in CLUSTER_OPTIONS if (value := task_options.pop(name, None)) is not None}
+    slurm = _read_slurm(on, cluster, device, wait)
+    # A login node's own devices only embed frozen features.
+    device = "auto" if slurm and device != "cpu" else device
     tasks, devices = read_task_request(dataset, **task_options), find_devices(device)
     if jobs is not None and jobs < 1:
         raise ValueError(f"--jobs must be at least 1, not {jobs}.")
@@ -45,7 +60,7 @@ def read_request(
     changes = options.assignments(settings or ())
     shortcuts = {"epochs": epochs, "backbone": backbone, "pretrained": pretrained}
     changes["training"] = changes.get("training", {}) | {k: v for k, v in shortcuts.items() if v is not None}
-    by_device = "paper" if devices[0].type == "cuda" else "cpu"
+    by_device = "paper" if (slurm.gpus if slurm else devices[0].type == "cuda") else "cpu"
     return Request(
         tasks=tasks,
         preset=preset or tasks.source.about.preset or ("features" if tasks.source.has_vectors else by_device),
@@ -53,7 +68,28 @@ def read_request(
         changes=changes,
         devices=devices,
         jobs=jobs,
+        slurm=slurm,
+        waits=wait,
     )
+
+
+def _read_slurm(on: str, given: dict[str, Any], device: str, wait: bool) -> Slurm | None:
+    if on not in ("local", "slurm"):
+        raise ValueError(f"--on cannot be '{on}'. Choose from local, slurm.")
+    if on == "local":
+        if stray := [*given, *["no_wait"] * (not wait)]:
+            raise ValueError(f"--{stray[0].replace('_', '-')} needs --on slurm.")
+        return None
+    if "time" in given:
+        given["minutes"] = options.minutes(given.pop("time"))
+    extra = given.get("sbatch", {})
+    if not isinstance(extra, Mapping):
+        pairs = (item.lstrip("-").partition("=") for item in ([extra] if isinstance(extra, str) else extra))
+        extra = {name: value if equals else True for name, equals, value in pairs}
+    # submitit spells its own with underscores, and only a like name replaces one.
+    given["sbatch"] = {name.replace("-", "_"): value for name, value in extra.items()}
+    given.setdefault("gpus", int(device != "cpu"))
+    return Slurm(**given)
 
 
 def load_plugins(plugins: str | Path | Iterable[str | Path] | None) -> list[str]:

@@ -12,18 +12,16 @@ from rich.console import Console
 from ..results import records
 from ..results.captions import counted, noise_text, recipe_text
 from ..results.comparison import label
-from ..results.files import written_atomically
 from ..results.records import Record
-from ..results.report import HEADLINE, Report, require_choice, write_views
-from ..results.tracking import Tracker, check_project, public_name
+from ..results.report import Report, require_choice, write_views
+from ..results.status import add_to_plan
+from ..results.tracking import Tracker, check_project
+from .cluster import train_on_slurm
+from .local import messages, train_here
 from .plan import Run, check_tasks, plan
-from .progress import GridProgress
+from .queue import Folder
 from .request import Request
-from .workers import assign_devices, run_all
-
-
-def messages(quiet: bool) -> Console:
-    return Console(stderr=True, quiet=quiet, markup=False, emoji=False, highlight=False, soft_wrap=True)
+from .workers import assign_devices
 
 
 class Grid:
@@ -36,13 +34,14 @@ class Grid:
         self, runs: Sequence[Run], out: Path, request: Request, console: Console, *, blind: bool = False
     ) -> None:
         self._runs, self._out, self._console = {run.key: run for run in runs}, out, console
-        self._device, self._blind = request.devices[0], blind
+        self._request = request
         stored = records.read_all(out)
         self._shown = {record["key"] for record in records.current(stored)}
         self._done = {r["key"]: r for r in stored if r["key"] in self._runs and r["status"] == "ok"}
+        failures = {r["key"]: r.get("finished", "") for r in stored if r["status"] != "ok"}
+        self._folder = Folder(out.resolve(), failures, blind)
         self.missing = [run for run in runs if run.key not in self._done]
         self._workers = assign_devices(request.devices, request.jobs, self.missing)
-        self._remarks = request.tasks.source.listing.remarks
         if any(run.alpha and run.noise.needs_classifier for run in self.missing):
             console.print("This noise needs a reference classifier for each seed. Each is trained once.")
         check_tasks(self.missing)
@@ -61,47 +60,27 @@ class Grid:
             is_current = key in self._shown and development == record["development"]
             yield record if is_current else records.write(self._out, record | {"development": development})
 
-        checkpoints = self._out / "checkpoints"
-        progress = GridProgress(self.missing, len(self._workers), self._console)
-        with progress.bar, closing(run_all(self.missing, self._workers, checkpoints)) as events:
-            for run, event in events:
-                if isinstance(event, int):
-                    progress.epoch_done(run, event)
-                    continue
-                record = self._store(run, event)
-                if record["status"] == "ok":
-                    (checkpoints / f"{run.key}.pt").unlink(missing_ok=True)
-                progress.run_done(run, record)
-                yield record
-
-    def _store(self, run: Run, results: Record) -> Record:
-        if self._blind and "scores" in results:
-            results["scores"] = {k: v for k, v in results["scores"].items() if not k.startswith("test_")}
-        exports = []
-        for name, content in results.get("exports", {}).items():
-            exports.append(f"exports/{records.file_stem(run.identity)}-{records.slug(name)}.safetensors")
-            with written_atomically(self._out / exports[-1]) as draft:
-                draft.write_bytes(content)
-        return records.write(
-            self._out, run.identity | results | {"exports": exports, "finished": records.now()}
-        )
+        if not self.missing:
+            return
+        add_to_plan(self._out, (run.identity for run in self.missing))
+        if self._request.slurm:
+            yield from train_on_slurm(self.missing, self._request, self._folder, self._console)
+        else:
+            yield from train_here(self.missing, self._workers, self._folder, self._console)
 
     def _announcement(self) -> str:
         run = next(iter(self._runs.values()))
         about, dataset = run.identity, run.dataset
-        to_do = (
-            f"{len(self.missing)} to train, {len(self._workers)} at a time"
-            if self.missing
-            else "nothing to train"
-        )
+        where = "on Slurm" if self._request.slurm else f"{len(self._workers)} at a time"
+        to_do = f"{len(self.missing)} to train, {where}" if self.missing else "nothing to train"
         samples = f"vectors of {dataset.images.shape[1]} features" if dataset.images.ndim == 2 else "images"
         lines = [
-            f"Preset {about['preset']} on {'GPU' if self._device.type == 'cuda' else 'CPU'}: "
+            f"Preset {about['preset']} on {'GPU' if self._request.trains_on_gpu else 'CPU'}: "
             f"{recipe_text(about['training'])}. {dataset.name}: {len(dataset.labels):,} {samples}, "
             f"{len(dataset.classes)} known classes, {noise_text(about)}.",
             f"{counted(len(self._runs), 'run')}: {len(self._done)} already finished, {to_do}.",
         ]
-        return "\n".join([*lines, *self._remarks, *about["data"]["notes"]])
+        return "\n".join([*lines, *self._request.tasks.source.listing.remarks, *about["data"]["notes"]])
 
 
 def run_bench(
@@ -123,10 +102,7 @@ def run_bench(
     left_in_column = Counter((run.alpha, run.beta) for run in grid.missing)
 
     with ExitStack() as stack:
-        tracker = None
-        if wandb is not None:
-            group = f"{public_name(about)}-{about['preset']}-{about['setup'][:6]}"
-            tracker = stack.enter_context(closing(Tracker(wandb, out, group)))
+        tracker = None if wandb is None else stack.enter_context(closing(Tracker(wandb, out)))
         for record in stack.enter_context(closing(grid.records())):
             done[record["key"]] = record
             if tracker:
@@ -138,18 +114,17 @@ def run_bench(
                     write_views(out, reference=reference)
 
         ours = [c for c in write_views(out, reference=reference) if any(r["key"] in done for r in c.records)]
-        frame = records.frame(done.values())
-        if not quiet:
-            Report(ours).show()
-        console.print(f"\nRecords, runs.csv and tables.md, .csv and .tex are in {out}")
+        queued = [run.identity | {"status": "queued"} for run in runs if run.key not in done]
+        frame = records.frame([*done.values(), *queued])
+        if ours and not queued:
+            if not quiet:
+                Report(ours).show()
+            console.print(f"\nRecords, runs.csv and tables.md, .csv and .tex are in {out}")
         if tracker:
-            tables = {"table": Report(ours).frame(), "table_val": Report(ours, HEADLINE, "val").frame()}
-            tables["runs"] = frame.drop(columns="error")
-            tracker.log_tables({name: t.assign(dataset=public_name(about)) for name, t in tables.items()})
+            for comparison in ours * (not queued):
+                tracker.log_tables(comparison)
             console.print(tracker.finish())
-    if failed := (frame["status"] != "ok").sum():
-        console.print(
-            f"{failed} of {len(frame)} runs failed. Their records hold the causes; a rerun retries them."
-        )
+    if failed := (frame["status"] == "failed").sum():
+        console.print(f"{failed} of {len(frame)} runs failed. A rerun retries them.")
     frame.attrs["out"] = str(out)
     return frame

@@ -3,8 +3,9 @@
 import importlib
 import os
 import signal
+import threading
+import time
 import traceback
-from collections import deque
 from collections.abc import Generator, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
@@ -19,9 +20,12 @@ import torch
 from joblib.externals.loky.backend import get_context
 
 from ..results.records import Record
+from ..results.status import checkpoint_of
 from .execute import execute
 from .plan import Run
+from .queue import Queue
 
+POLL_SECONDS = 0.5
 # glibc otherwise returns each large activation to the system, and the next step faults it in again.
 ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**30), "MALLOC_TRIM_THRESHOLD_": str(2**32)}
 
@@ -38,76 +42,101 @@ def assign_devices(devices: list[torch.device], jobs: int | None, runs: Sequence
 
 
 def run_all(
-    runs: Sequence[Run], devices: Sequence[torch.device], checkpoints: Path
+    queue: Queue, devices: Sequence[torch.device], out: Path, *, waits: bool
 ) -> Generator[tuple[Run, int | Record], None, None]:
-    """Yield each run with its count of finished epochs as it trains, and last with its results."""
-    waiting = deque(runs)
-    busy: dict[Connection, _Worker] = {}
+    """Yield each run with its count of finished epochs as it trains, and last with its results.
 
-    def start(worker: _Worker) -> None:
-        busy[worker.connection] = worker
-        worker.give(waiting.popleft())
-
+    A run that another command finished comes with its stored record.
+    """
+    workers = [_Worker(device, out) for device in devices]
     try:
-        for device in devices:
-            start(_Worker(device, runs[0].recipe.threads, checkpoints))
-        while busy:
-            for worker in [busy[ready] for ready in wait(list(busy))]:  # type: ignore[index]
-                run, message = worker.run, worker.receive()
-                yield run, message
-                if isinstance(message, int):
-                    continue
-                # A failure can leave a CUDA context unusable, so the next run gets a new process.
-                is_usable = worker.process.is_alive() and (
-                    message["status"] == "ok" or worker.device.type == "cpu"
-                )
-                if waiting and is_usable:
-                    start(worker)
-                    continue
-                busy.pop(worker.connection).stop()
-                if waiting:
-                    start(_Worker(worker.device, run.recipe.threads, checkpoints))
+        while True:
+            for worker in workers:
+                if worker.run is None and (run := queue.claim()):
+                    worker.give(run)
+                elif worker.run is None:
+                    worker.stop()
+            yield from queue.finished_elsewhere()
+            busy = {worker.connection: worker for worker in workers if worker.run}
+            if not busy and not (waits and queue.elsewhere):
+                return
+            for ready in wait(list(busy), POLL_SECONDS if queue.elsewhere else None):
+                yield busy[ready].receive()  # type: ignore[index]
     finally:
-        for worker in busy.values():
+        for worker in workers:
             worker.stop()
 
 
 class _Worker:
-    run: Run
+    """A place for one run at a time. Its process starts when it is needed."""
 
-    def __init__(self, device: torch.device, threads: int, checkpoints: Path) -> None:
-        self.device = device
-        context = get_context("loky")
-        self.connection, theirs = context.Pipe()
-        limits = {f"{library}_NUM_THREADS": str(threads) for library in ("OMP", "MKL", "OPENBLAS")}
-        environment = {name: os.environ.get(name, value) for name, value in ALLOCATOR.items()} | limits
-        self.process = context.Process(target=_serve, args=(theirs, device, checkpoints), env=environment)
-        self.process.start()
-        theirs.close()
+    connection: Connection
+
+    def __init__(self, device: torch.device, out: Path) -> None:
+        self._device, self._out = device, out
+        self._process: Any = None
+        self.run: Run | None = None
 
     def give(self, run: Run) -> None:
+        if self._process is None:
+            self._start(run.recipe.threads)
         self.run = run
         # A worker that has died shows in `receive`.
         with suppress(ConnectionError):
             self.connection.send_bytes(cloudpickle.dumps(run))
 
-    def receive(self) -> Any:
+    def _start(self, threads: int) -> None:
+        context = get_context("loky")
+        self.connection, theirs = context.Pipe()
+        limits = {f"{library}_NUM_THREADS": str(threads) for library in ("OMP", "MKL", "OPENBLAS")}
+        environment = {name: os.environ.get(name, value) for name, value in ALLOCATOR.items()} | limits
+        arguments = (theirs, self._device, self._out, os.getpid())
+        process = context.Process(target=_serve, args=arguments, env=environment)
+        process.start()
+        self._process = process
+        theirs.close()
+
+    def receive(self) -> tuple[Run, int | Record]:
+        run = self.run
+        assert run
         try:
-            return self.connection.recv()
-        except (EOFError, ConnectionError):
-            self.process.join()
-            cause = f"The worker died with exit code {self.process.exitcode}."
-            return {"status": "failed", "error": f"{cause} If memory ran out, lower --jobs."}
+            message = self.connection.recv()
+        except (EOFError, OSError):
+            # If everything is being killed, this process goes too before it blames the run.
+            time.sleep(POLL_SECONDS)
+            cause = f"The worker died with exit code {self.stop()}. If memory ran out, lower --jobs."
+            message = {"status": "failed", "error": cause}
+        if not isinstance(message, int):
+            self.run = None
+            # A failure can leave a CUDA context unusable, so the next run gets a new process.
+            if message["status"] != "ok" and self._device.type == "cuda":
+                self.stop()
+        return run, message
 
-    def stop(self) -> None:
-        self.process.terminate()
-        self.process.join()
+    def stop(self) -> int | None:
+        """End the process, and give its exit code."""
+        process, self._process = self._process, None
+        if process is None:
+            return None
+        if process.is_alive():
+            os.kill(process.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
+        process.join()
         self.connection.close()
+        return int(process.exitcode)
 
 
-def _serve(connection: Connection, device: torch.device, checkpoints: Path) -> None:
-    # Ctrl-C reaches every process; the parent decides what it means.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+def _end_with(parent: int) -> None:
+    """A parent that is killed cannot stop its workers, and an epoch may be long."""
+    while os.getppid() == parent:
+        time.sleep(POLL_SECONDS)
+    os._exit(1)
+
+
+def _serve(connection: Connection, device: torch.device, out: Path, parent: int) -> None:
+    # A terminal and Slurm signal every process; the parent decides what that means.
+    for name in {"SIGINT", "SIGTERM", "SIGUSR2"} & vars(signal).keys():
+        signal.signal(getattr(signal, name), signal.SIG_IGN)
+    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
     # Optimisers and mixtures import these on first use, which would add seconds to one run's recorded time.
     for module in ("torch._dynamo", "sklearn.mixture"):
         importlib.import_module(module)
@@ -117,7 +146,7 @@ def _serve(connection: Connection, device: torch.device, checkpoints: Path) -> N
             job = connection.recv_bytes()
             try:
                 run = cloudpickle.loads(job)
-                results = execute(run, device, checkpoints / f"{run.key}.pt", connection.send)
+                results = execute(run, device, checkpoint_of(out, run.key), connection.send)
             except Exception as error:
                 cause = f"{type(error).__name__}: {error}"
                 results = {"status": "failed", "error": cause, "traceback": traceback.format_exc()}

@@ -123,13 +123,16 @@ def _reference(rows: dict[str, list[Record]], wanted: str | None) -> str | None:
     return next((n for n in names if folded in (n.casefold(), rows[n][0]["method"].casefold())), None)
 
 
-def read_comparisons(out: Path, reference: str | None = None) -> list[Comparison]:
-    """One for each setup in `out`, the one last asked for first."""
+def comparisons_of(stored: list[Record], reference: str | None) -> list[Comparison]:
+    """One for each setup, the one last asked for first."""
     setups: dict[tuple[str, bool], list[Record]] = defaultdict(list)
-    for record in records.read_all(out):
+    for record in stored:
         setups[records.table_of(record)].append(record)
-    if not setups:
+    in_order = sorted(setups.values(), key=lambda group: group[-1]["requested"], reverse=True)
+    return [Comparison(group, reference) for group in in_order]
+
+
+def read_comparisons(out: Path, reference: str | None = None) -> list[Comparison]:
+    if not (stored := records.read_all(out)):
         raise FileNotFoundError(f"{out} holds no records. Give the --out folder of `mixnoise bench`.")
-    return [
-        Comparison(stored, reference) for stored in sorted(setups.values(), key=lambda s: s[-1]["requested"])
-    ][::-1]
+    return comparisons_of(stored, reference)

@@ -2,11 +2,13 @@
 
 import os
 import re
+import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pandas as pd
+from filelock import BaseFileLock, FileLock
 
 # A signed number, such as the label -1, is harmless.
 FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?\Z)[=+\-@\t\r]")
@@ -15,13 +17,27 @@ FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?\Z)[=+\-@\t\r]")
 @contextmanager
 def written_atomically(path: Path) -> Iterator[Path]:
     """A path to write to, which replaces `path` only once it is whole."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.getpid()}.part")
+    # Processes on two machines can share an id.
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.part")
     try:
+        path.parent.mkdir(parents=True, exist_ok=True)
         yield draft
+        # Or a machine that loses power could keep the name without the content.
+        with draft.open("rb+") as file:
+            os.fsync(file.fileno())
         draft.replace(path)
+    except OSError as error:
+        raise OSError(
+            f"Cannot write {path}: {error.strerror or error}. What was stored before is safe."
+        ) from error
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
+
+
+def folder_lock(out: Path) -> BaseFileLock:
+    """Held while a file that describes the whole folder is rebuilt."""
+    return FileLock(out / ".locks" / "folder")
 
 
 def write_text(path: Path, text: str) -> None:

@@ -67,31 +67,40 @@ def place_of(record: Record) -> str:
     return f"{cell}seed {record['seed']}"
 
 
-def write(out: Path, record: Record) -> Record:
-    """Store `record` as the one most recently asked for, and return it as it will be read back."""
+def write(out: Path, record: Record, requested: str | None = None) -> Record:
+    """Store `record`, by default as the one most recently asked for, and return it as it is read back."""
     # NaN is not JSON; a method's diagnostics may hold it.
     stored: Record = json.loads(
-        json.dumps(record | {"requested": now()}, default=str), parse_constant=lambda _: None
+        json.dumps(record | {"requested": requested or now()}, default=str), parse_constant=lambda _: None
     )
     lines = [f" {json.dumps(key)}: {json.dumps(value)}" for key, value in stored.items()]
     write_text(out / "records" / f"{file_stem(record)}.json", "{\n" + ",\n".join(lines) + "\n}\n")
     return stored
 
 
+def _read(file: Path) -> Record | None:
+    try:
+        record = json.loads(file.read_bytes())
+    except ValueError:
+        record = None
+    if not isinstance(record, dict):
+        record = {}
+    if isinstance(format := record.get("format"), int) and format > FORMAT:
+        raise ValueError(f"{file} has record format {format}. Upgrade mixnoise to read it.")
+    if record.keys() >= REQUIRED and (record["status"] == "failed" or "scores" in record):
+        return dict(record)
+    _report_damage(file)
+    return None
+
+
+def read_one(out: Path, identity: Record) -> Record | None:
+    file = out / "records" / f"{file_stem(identity)}.json"
+    return _read(file) if file.exists() else None
+
+
 def read_all(out: Path) -> list[Record]:
     """Every whole record under `out`, in the order in which they were asked for."""
-    found = []
-    for file in (out / "records").glob("[!.]*.json"):
-        try:
-            record = json.loads(file.read_bytes())
-        except ValueError:
-            record = None
-        if isinstance(record, dict) and record.get("format", FORMAT) != FORMAT:
-            raise ValueError(f"{file} has record format {record['format']}. Upgrade mixnoise to read it.")
-        if isinstance(record, dict) and record.keys() >= REQUIRED:
-            found.append(record)
-        else:
-            _report_damage(file)
+    found = filter(None, map(_read, (out / "records").glob("[!.]*.json")))
     # A copied file is still one run.
     return list({r["key"]: r for r in sorted(found, key=lambda record: record["requested"])}.values())
 

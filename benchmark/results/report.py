@@ -8,8 +8,8 @@ from rich.console import Console
 
 from . import formats, layout, records
 from .captions import EPOCH_RULES
-from .comparison import COSTS, Comparison, read_comparisons
-from .files import csv_text, write_text
+from .comparison import COSTS, Comparison, comparisons_of, read_comparisons
+from .files import csv_text, folder_lock, write_text
 
 HEADLINE = "test_acc"
 SUMMARY_COLUMNS = [
@@ -105,11 +105,13 @@ def runs_frame(comparisons: list[Comparison]) -> pd.DataFrame:
 
 def write_views(out: Path, *, reference: str | None) -> list[Comparison]:
     """Rebuild `runs.csv` and `tables.*` from the records."""
-    comparisons = read_comparisons(out, reference)
-    reports = [Report(comparisons), Report(comparisons, HEADLINE, "val")]
-    floats = "\n".join(report.text("latex") for report in reports)
-    write_text(out / "runs.csv", csv_text(runs_frame(comparisons)))
-    write_text(out / "tables.csv", csv_text(pd.concat([report.frame() for report in reports])))
-    write_text(out / "tables.md", "\n".join(report.text("markdown") for report in reports))
-    write_text(out / "tables.tex", formats.latex_document(floats))
+    with folder_lock(out):
+        if not (comparisons := comparisons_of(records.read_all(out), reference)):
+            return []
+        reports = [Report(comparisons), Report(comparisons, HEADLINE, "val")]
+        floats = "\n".join(report.text("latex") for report in reports)
+        write_text(out / "runs.csv", csv_text(runs_frame(comparisons)))
+        write_text(out / "tables.csv", csv_text(pd.concat([report.frame() for report in reports])))
+        write_text(out / "tables.md", "\n".join(report.text("markdown") for report in reports))
+        write_text(out / "tables.tex", formats.latex_document(floats))
     return comparisons

@@ -8,15 +8,18 @@ from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from filelock import FileLock
 from joblib.externals.loky import ProcessPoolExecutor
 
-from .comparison import label
+from .comparison import Comparison, label
 from .records import PLACE, Record, frame, place_of
+from .report import HEADLINE, Report
 
 INIT_SECONDS, FINISH_SECONDS = 30, 120
 CONFIG = [
@@ -41,17 +44,21 @@ def check_project(project: str) -> None:
         raise ValueError("--wandb needs the wandb package: pip install wandb")
 
 
-def public_name(record: Record) -> str:
+def _public_name(record: Record) -> str:
     """A user's own data set is named after their file, which stays on their machine."""
     return "own-data" if record["data"]["is_own"] else str(record["dataset"])
+
+
+def _group(record: Record) -> str:
+    return f"{_public_name(record)}-{record['preset']}-{record['setup'][:6]}"
 
 
 class Tracker:
     """Each record becomes one W&B run, once for each project and mode."""
 
-    def __init__(self, project: str, out: Path, group: str) -> None:
+    def __init__(self, project: str, out: Path) -> None:
         self._folder = out.resolve() / "wandb"
-        self._log = _Log(project, self._folder, group)
+        self._log = _Log(project, self._folder)
         environment = {
             "WANDB_ERROR_REPORTING": os.environ.get("WANDB_ERROR_REPORTING", "false"),
             "WANDB_SILENT": "true",
@@ -64,8 +71,14 @@ class Tracker:
     def log_run(self, record: Record) -> None:
         self._submit(self._log.run, record)
 
-    def log_tables(self, tables: dict[str, pd.DataFrame]) -> None:
-        self._submit(self._log.tables, tables)
+    def log_tables(self, comparison: Comparison) -> None:
+        tables = {
+            "table": Report([comparison]).frame(),
+            "table_val": Report([comparison], HEADLINE, "val").frame(),
+            "runs": frame(comparison.records).drop(columns="error"),
+        }
+        named = {name: table.assign(dataset=_public_name(comparison.about)) for name, table in tables.items()}
+        self._submit(partial(self._log.tables, group=_group(comparison.about)), named)
 
     def _submit(self, function: Callable[[Any], None], argument: Any) -> None:
         # An executor whose process has died refuses more work; `finish` reports that.
@@ -122,11 +135,10 @@ def _offline_reason() -> str | None:
 class _Log:
     project: str
     folder: Path
-    group: str
 
     def run(self, record: Record) -> None:
         name = f"{label(record)} {place_of(record)}"
-        record = record | {"dataset": public_name(record)}
+        record = record | {"dataset": _public_name(record)}
         config = {key: _without_folders(record[key]) for key in CONFIG if key in record}
 
         def fill(run: Any) -> int:
@@ -139,9 +151,11 @@ class _Log:
             run.summary.update({key: value for key, value in row.items() if key not in (*CONFIG, "error")})
             return int(record["status"] != "ok")
 
-        self._once(record["key"] + record["finished"], fill, name=name, job_type="train", config=config)
+        # A run that fails again and again is one failure.
+        content = record["key"] + (record["finished"] if record["status"] == "ok" else "failed")
+        self._once(content, fill, name=name, group=_group(record), job_type="train", config=config)
 
-    def tables(self, tables: dict[str, pd.DataFrame]) -> None:
+    def tables(self, tables: dict[str, pd.DataFrame], group: str) -> None:
         import wandb
 
         def fill(run: Any) -> int:
@@ -150,19 +164,27 @@ class _Log:
             return 0
 
         self._once(
-            "".join(table.to_csv() for table in tables.values()), fill, name="tables", job_type="tables"
+            "".join(table.to_csv() for table in tables.values()),
+            fill,
+            name="tables",
+            group=group,
+            job_type="tables",
         )
 
     def _once(self, content: str, fill: Callable[[Any], int], **about: Any) -> None:
+        run_id = hashlib.sha256(f"{self.project} {content}".encode()).hexdigest()[:16]
+        # Two commands on one folder have the same records to log.
+        with FileLock(self.folder / "logged" / "lock"):
+            self._unless_logged(run_id, fill, **about)
+
+    def _unless_logged(self, run_id: str, fill: Callable[[Any], int], **about: Any) -> None:
         import wandb
 
-        run_id = hashlib.sha256(f"{self.project} {content}".encode()).hexdigest()[:16]
         is_online = _offline_reason() is None
         markers = {mode: self.folder / "logged" / f"{run_id}.{mode}" for mode in ("online", "offline")}
         mode = "online" if is_online else "offline"
         if markers["online"].exists() or markers[mode].exists():
             return
-        markers[mode].parent.mkdir(parents=True, exist_ok=True)
         # This process's own machine, console and code say nothing about the training run.
         settings = wandb.Settings(
             mode="online" if is_online else "offline",
@@ -182,7 +204,6 @@ class _Log:
         try:
             run = wandb.init(
                 project=self.project,
-                group=self.group,
                 id=run_id,
                 dir=self.folder.parent,
                 settings=settings,
@@ -193,6 +214,6 @@ class _Log:
             if not is_online:
                 raise
             _state["reason"] = _first_line(error)
-            self._once(content, fill, **about)
+            self._unless_logged(run_id, fill, **about)
         else:
             markers[mode].touch()

@@ -142,7 +142,7 @@ class Trainer:
 
         loss = method.pop_mean_loss()
         if loss is not None and not math.isfinite(loss):
-            raise FloatingPointError(f"The loss is {loss} in epoch {epoch + 1}.")
+            raise FloatingPointError(f"{type(method).__name__}'s loss is {loss} in epoch {epoch + 1}.")
         verdicts = method.verdicts()
         self.history.append(
             {name: float(value) for name, value in method.diagnostics().items()}

@@ -1,18 +1,13 @@
 import os
 import signal
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
 
 from mixnoise.benchmark.cli import app
 
-from support import GCE_PLUGIN, write_record
-
-MIXNOISE = str(Path(sys.executable).with_name("mixnoise"))
-SMALL = ["bench", "digits", "--alpha", "0.4", "--beta", "0.25", "--seeds", "0", "--device", "cpu"]
+from support import DEMO_CELL, GCE_PLUGIN, MIXNOISE, write_record
 
 
 def invoke(*arguments):
@@ -22,7 +17,7 @@ def invoke(*arguments):
 def test_bench_announces_itself_prints_tables_and_exits_1_after_a_failure(tmp_path):
     (tmp_path / "gce.py").write_text(GCE_PLUGIN)
     plugin = ["--plugin", tmp_path / "gce.py", "--set", "gce.q=0", "--methods", "CE,gce"]
-    result = invoke(*SMALL, *plugin, "--epochs", 2, "--jobs", 1, "--out", tmp_path)
+    result = invoke(*DEMO_CELL, *plugin, "--epochs", 2, "--jobs", 1, "--out", tmp_path)
     assert result.exit_code == 1
     preset, count, estimate, *rest = result.stderr.splitlines()
     assert preset.startswith("Preset demo on CPU")
@@ -34,7 +29,11 @@ def test_bench_announces_itself_prints_tables_and_exits_1_after_a_failure(tmp_pa
 
 def test_bad_input_is_one_message_and_status_2(tmp_path):
     (tmp_path / "file").touch()
-    for arguments in [(*SMALL, "--alpha", 4), (*SMALL, "--out", tmp_path / "file"), ("table", tmp_path)]:
+    for arguments in [
+        (*DEMO_CELL, "--alpha", 4),
+        (*DEMO_CELL, "--out", tmp_path / "file"),
+        ("table", tmp_path),
+    ]:
         result = invoke(*arguments)
         assert (result.exit_code, result.stdout) == (2, "")
         assert result.stderr.startswith("Error: ")
@@ -61,12 +60,13 @@ def test_help_and_table_need_no_torch(tmp_path, arguments, expected):
     assert "torch" not in result.stderr
 
 
-def test_ctrl_c_stops_the_workers_and_says_how_to_go_on(tmp_path):
-    command = [MIXNOISE, *SMALL, "--epochs", "5000"]
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_stops_the_workers_and_says_how_to_go_on(tmp_path, number):
+    command = [MIXNOISE, *DEMO_CELL, "--epochs", "5000"]
     with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
         next(line for line in process.stderr if line.startswith("Estimated"))
-        process.send_signal(signal.SIGINT)
+        process.send_signal(number)
         # The pipe only ends once no worker holds it.
-        _, rest = process.communicate(timeout=30)
-    assert process.returncode == 130
+        _, rest = process.communicate(timeout=5)
+    assert process.returncode == 128 + number
     assert rest.startswith("Stopped.")

@@ -124,7 +124,7 @@ def test_an_interrupted_run_goes_on_from_its_checkpoint(tmp_path, monkeypatch):
         if epochs == 2:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(execute, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setenv("MIXNOISE_CHECKPOINT_SECONDS", "0")
     (run,), cpu, heard = (
         planned(methods=["encofa"], epochs=4),
         torch.device("cpu"),

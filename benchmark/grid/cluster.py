@@ -1,0 +1,79 @@
+"""A grid on a cluster: the task that runs on each node, and the wait for their records."""
+
+import sys
+import time
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from rich.console import Console
+
+from ..results.records import Record
+from ..results.report import write_views
+from .local import messages, train_here
+from .plan import Run
+from .queue import Folder
+from .request import Request, find_devices
+from .slurm import live_jobs, submit
+from .workers import assign_devices
+
+POLL_SECONDS = 2, 30
+
+
+@dataclass(frozen=True)
+class NodeTask:
+    runs: Sequence[Run]
+    folder: Folder
+    device: str
+    workers: int
+    import_path: list[str]
+    """A plug-in may import its neighbours."""
+
+    def __call__(self) -> None:
+        sys.path += [entry for entry in self.import_path if entry not in sys.path]
+        devices = assign_devices(find_devices(self.device), self.workers, self.runs)
+        for _ in train_here(self.runs, devices, self.folder, messages(quiet=False), waits=False):
+            pass
+        write_views(self.folder.out, reference=None)
+
+    def checkpoint(self) -> Any:
+        """submitit asks this before it requeues. All progress is in the folder, so nothing changes."""
+        from submitit.helpers import DelayedSubmission
+
+        return DelayedSubmission(self)
+
+
+def train_on_slurm(
+    runs: Sequence[Run], request: Request, folder: Folder, console: Console
+) -> Generator[Record, None, None]:
+    assert request.slurm
+    out, gpus = folder.out, request.slurm.gpus
+    workers = request.jobs or max(1, gpus)
+    task = NodeTask(runs, folder, "cuda" if gpus else "cpu", workers, sys.path)
+    jobs = submit(
+        task, [run.key for run in runs], out, request.slurm, workers=workers, threads=runs[0].recipe.threads
+    )
+    console.print(
+        f"Slurm job {', '.join(jobs)} trains them, and goes on if you leave; scancel stops it.\n"
+        f"Come back with this command, or with `mixnoise status` or `mixnoise table` on {out}"
+    )
+    left, pause = list(runs) * request.waits, POLL_SECONDS[0]
+    while left:
+        time.sleep(pause)
+        pause = min(POLL_SECONDS[1], pause + 1)
+        # Asked first, or a run could end between the two questions and pass for lost.
+        is_over = (live := live_jobs(out)) is not None and live.keys().isdisjoint(jobs)
+        still_left = []
+        for run in left:
+            record = folder.new_record(run)
+            if record is None and is_over:
+                cause = (
+                    f"Slurm job {', '.join(jobs)} ended without this run. Its logs are in {out / 'slurm'}."
+                )
+                record = run.identity | {"status": "failed", "error": cause}
+            if record is None:
+                still_left.append(run)
+            else:
+                console.print(f"{run}: {record.get('error', 'finished')}")
+                yield record
+        left = still_left

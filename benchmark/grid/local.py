@@ -1,0 +1,52 @@
+"""Trains runs on this machine and stores their records."""
+
+from collections.abc import Generator, Sequence
+from contextlib import closing
+
+import torch
+from rich.console import Console
+
+from ..results import records
+from ..results.files import written_atomically
+from ..results.records import Record
+from .plan import Run
+from .progress import GridProgress
+from .queue import Folder, Queue
+from .workers import run_all
+
+
+def messages(quiet: bool) -> Console:
+    return Console(stderr=True, quiet=quiet, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def train_here(
+    runs: Sequence[Run],
+    devices: Sequence[torch.device],
+    folder: Folder,
+    console: Console,
+    *,
+    waits: bool = True,
+) -> Generator[Record, None, None]:
+    """The records as they come. If it `waits`, those of runs that other commands hold come too."""
+    queue, progress = Queue(runs, folder), GridProgress(runs, len(devices), console)
+    with closing(queue), progress.bar, closing(run_all(queue, devices, folder.out, waits=waits)) as events:
+        for run, event in events:
+            if isinstance(event, int):
+                progress.epoch_done(run, event)
+                continue
+            if is_ours := "key" not in event:
+                event = _stored(run, event, folder)
+                queue.release(run, event)
+            progress.run_done(run, event, is_ours=is_ours)
+            yield event
+
+
+def _stored(run: Run, results: Record, folder: Folder) -> Record:
+    if folder.blind and "scores" in results:
+        results["scores"] = {k: v for k, v in results["scores"].items() if not k.startswith("test_")}
+    exports = []
+    for name, content in results.get("exports", {}).items():
+        exports.append(f"exports/{records.file_stem(run.identity)}-{records.slug(name)}.safetensors")
+        with written_atomically(folder.out / exports[-1]) as draft:
+            draft.write_bytes(content)
+    return records.write(folder.out, run.identity | results | {"exports": exports, "finished": records.now()})

@@ -1,0 +1,27 @@
+"""Gathers the records of several output folders in one."""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from . import records
+from .comparison import read_comparisons
+from .files import written_atomically
+from .records import Record
+
+
+def merge_into(out: Path, folders: Sequence[Path]) -> None:
+    """Of two records of one run, a finished one beats a failed one, and otherwise the first stays."""
+    for folder in folders:
+        read_comparisons(folder)
+    kept: dict[str, Record] = {record["key"]: record for record in records.read_all(out)}
+    for folder in folders:
+        for record in records.read_all(folder):
+            earlier = kept.get(record["key"])
+            if earlier and (earlier["status"] == "ok" or record["status"] != "ok"):
+                continue
+            for name in (Path(export).name for export in record.get("exports", ())):
+                if (file := folder / "exports" / name).is_file():
+                    with written_atomically(out / "exports" / name) as draft:
+                        shutil.copyfile(file, draft)
+            kept[record["key"]] = records.write(out, record, requested=record["requested"])

@@ -1,0 +1,75 @@
+"""What is done, under way and still to do in an output folder."""
+
+import json
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from pathlib import Path
+
+import pandas as pd
+from filelock import BaseFileLock, FileLock, Timeout
+
+from . import records
+from .files import folder_lock, write_text
+from .records import Record
+
+PLACE = ["dataset", "preset", "setup", "method", "overrides", "alpha", "beta", "seed"]
+
+
+def checkpoint_of(out: Path, key: str) -> Path:
+    return out / "checkpoints" / f"{key}.pt"
+
+
+def claimed(out: Path, key: str) -> BaseFileLock | None:
+    """The run's lock, now held, or None if another process has it."""
+    with suppress(Timeout):
+        (lock := FileLock(out / ".locks" / key, thread_local=False)).acquire(blocking=False)
+        return lock
+    return None
+
+
+def _planned(out: Path) -> list[Record]:
+    # The plan only informs, so a damaged one is as good as none.
+    with suppress(FileNotFoundError, ValueError):
+        return list(json.loads((out / "plan.json").read_bytes()))
+    return []
+
+
+def _by_place(runs: Iterable[Record]) -> dict[tuple[object, ...], Record]:
+    return {tuple(run[name] for name in PLACE): run for run in runs}
+
+
+def add_to_plan(out: Path, identities: Iterable[Record]) -> None:
+    """Remember the runs that were asked for. Each replaces an earlier version of itself."""
+    with folder_lock(out):
+        runs = _by_place([*_planned(out), *identities]).values()
+        write_text(
+            out / "plan.json", json.dumps([{name: run[name] for name in [*PLACE, "key"]} for run in runs])
+        )
+
+
+def status_of(out: Path, queued: Collection[str]) -> pd.DataFrame:
+    stored = records.read_all(out)
+    by_key = {record["key"]: record for record in stored}
+    planned = _by_place(
+        [*records.current(stored), *(run for run in _planned(out) if run["key"] not in by_key)]
+    )
+    if not planned:
+        raise FileNotFoundError(f"{out} holds no runs. Give the --out folder of `mixnoise bench`.")
+
+    def state(key: str) -> str:
+        status = by_key.get(key, {}).get("status")
+        if status == "ok":
+            return "ok"
+        if (out / ".locks" / key).exists():
+            if (lock := claimed(out, key)) is None:
+                return "running"
+            lock.release()
+        if key in queued:
+            return "queued"
+        return status or ("interrupted" if checkpoint_of(out, key).exists() else "waiting")
+
+    rows = [
+        {name: run[name] for name in PLACE} | {"status": state(run["key"]), "error": run.get("error")}
+        for run in planned.values()
+    ]
+    return pd.DataFrame(rows).sort_values(PLACE, ignore_index=True)
