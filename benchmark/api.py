@@ -217,6 +217,7 @@ def merge(folders: Iterable[str | Path], *, out: str | Path) -> pd.DataFrame:
 def upload(folder: str | Path, *, wandb: str) -> pd.DataFrame:
     """Log the folder's runs and tables to that W&B project, once each. `attrs["outcome"]` says where to."""
     from .results.comparison import read_comparisons
+    from .results.records import current, read_all
     from .results.report import runs_frame
     from .results.tracking import Tracker, check_project
 
@@ -224,9 +225,9 @@ def upload(folder: str | Path, *, wandb: str) -> pd.DataFrame:
     comparisons = read_comparisons(out := Path(folder).expanduser())
     runs = runs_frame(comparisons)
     with closing(Tracker(wandb, out)) as tracker:
+        for record in current(read_all(out)):
+            tracker.log_run(record)
         for comparison in comparisons:
-            for record in comparison.records:
-                tracker.log_run(record)
             tracker.log_tables(comparison)
         runs.attrs["outcome"] = tracker.finish()
     return runs

@@ -133,6 +133,6 @@ def comparisons_of(stored: list[Record], reference: str | None) -> list[Comparis
 
 
 def read_comparisons(out: Path, reference: str | None = None) -> list[Comparison]:
-    if not (stored := records.read_all(out)):
+    if not (stored := records.read_all(out, curves=False)):
         raise FileNotFoundError(f"{out} holds no records. Give the --out folder of `mixnoise bench`.")
     return comparisons_of(stored, reference)

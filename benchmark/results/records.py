@@ -78,7 +78,7 @@ def write(out: Path, record: Record, requested: str | None = None) -> Record:
     return stored
 
 
-def _read(file: Path) -> Record | None:
+def _read(file: Path, curves: bool = True) -> Record | None:
     try:
         record = json.loads(file.read_bytes())
     except ValueError:
@@ -88,7 +88,7 @@ def _read(file: Path) -> Record | None:
     if isinstance(format := record.get("format"), int) and format > FORMAT:
         raise ValueError(f"{file} has record format {format}. Upgrade mixnoise to read it.")
     if record.keys() >= REQUIRED and (record["status"] == "failed" or "scores" in record):
-        return dict(record)
+        return {key: value for key, value in record.items() if curves or key != "curves"}
     _report_damage(file)
     return None
 
@@ -98,9 +98,9 @@ def read_one(out: Path, identity: Record) -> Record | None:
     return _read(file) if file.exists() else None
 
 
-def read_all(out: Path) -> list[Record]:
-    """Every whole record under `out`, in the order in which they were asked for."""
-    found = filter(None, map(_read, (out / "records").glob("[!.]*.json")))
+def read_all(out: Path, *, curves: bool = True) -> list[Record]:
+    """Every whole record under `out`, in the order in which they were asked for. Most of one is curves."""
+    found = filter(None, (_read(file, curves) for file in (out / "records").glob("[!.]*.json")))
     # A copied file is still one run.
     return list({r["key"]: r for r in sorted(found, key=lambda record: record["requested"])}.values())
 

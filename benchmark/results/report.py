@@ -106,7 +106,7 @@ def runs_frame(comparisons: list[Comparison]) -> pd.DataFrame:
 def write_views(out: Path, *, reference: str | None) -> list[Comparison]:
     """Rebuild `runs.csv` and `tables.*` from the records."""
     with folder_lock(out):
-        if not (comparisons := comparisons_of(records.read_all(out), reference)):
+        if not (comparisons := comparisons_of(records.read_all(out, curves=False), reference)):
             return []
         reports = [Report(comparisons), Report(comparisons, HEADLINE, "val")]
         floats = "\n".join(report.text("latex") for report in reports)

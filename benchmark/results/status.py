@@ -48,7 +48,7 @@ def add_to_plan(out: Path, identities: Iterable[Record]) -> None:
 
 
 def status_of(out: Path, queued: Collection[str]) -> pd.DataFrame:
-    stored = records.read_all(out)
+    stored = records.read_all(out, curves=False)
     by_key = {record["key"]: record for record in stored}
     planned = _by_place(
         [*records.current(stored), *(run for run in _planned(out) if run["key"] not in by_key)]

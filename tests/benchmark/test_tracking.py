@@ -6,11 +6,13 @@ import re
 import struct
 from http.server import BaseHTTPRequestHandler
 
+import numpy as np
 import pytest
 from wandb.proto.wandb_internal_pb2 import Record
 
-from mixnoise.benchmark import bench
+from mixnoise.benchmark import bench, upload
 
+from files import blobs
 from support import ONE_CELL, loopback
 
 GRID = ONE_CELL | {"methods": "ce,encofa", "seeds": 0, "quiet": False}
@@ -74,6 +76,18 @@ def test_a_rerun_logs_nothing_twice(trained_grid, capsys):
     bench("digits", out=out, wandb="trial", **GRID)
     assert len(offline_runs(out, "trial")) == 3
     assert f"wandb sync {out}/wandb/offline-run-*" in capsys.readouterr().err
+
+
+def test_records_can_be_uploaded_later_and_own_data_goes_unnamed(tmp_path):
+    features, labels = blobs()
+    np.savez(tmp_path / "ward-7.npz", features=features, labels=labels)
+    bench(tmp_path / "ward-7.npz", methods="ce", seeds=0, epochs=2, out=tmp_path, quiet=True)
+    for _ in range(2):
+        assert "logged offline" in upload(tmp_path, wandb="later").attrs["outcome"]
+    training, _ = sorted(offline_runs(tmp_path, "later"), key=lambda run: run["run"][0].display_name)
+    assert len(training["history"]) == 2
+    sent = [*tmp_path.glob("wandb/*/*.wandb"), *tmp_path.glob("wandb/*/files/media/table/*")]
+    assert not any(b"ward-7" in file.read_bytes() for file in sent)
 
 
 class Server(BaseHTTPRequestHandler):

@@ -65,7 +65,9 @@ def test_a_grid_survives_its_submitter_a_time_limit_and_pre_emption(tmp_path, le
 
     # Slurm sends this signal shortly before the time limit.
     interrupt("cmwnet", "scancel", "--signal=USR2", job)
-    interrupt("encofa", "sbatch", "--partition=urgent", "--cpus-per-task=2", "--output=/dev/null", "--wrap=true")
+    interrupt(
+        "encofa", "sbatch", "--partition=urgent", "--cpus-per-task=2", "--output=/dev/null", "--wrap=true"
+    )
     wait_until(lambda: "Restarts=2" in ask("scontrol", "show", "job", job), 60, 0.5)
     subprocess.run(command, check=True)
     assert any(record["resumed_from"] for record in records.read_all(out))
