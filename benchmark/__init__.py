@@ -1,14 +1,17 @@
 """Runs grids of methods, noise rates and seeds, and makes tables of the results."""
 
 from .api import available, bench, check, export, format_table, merge, read_runs, status, table, tune, upload
+from .auditing.api import audit, predict
 
 __all__ = [
+    "audit",
     "available",
     "bench",
     "check",
     "export",
     "format_table",
     "merge",
+    "predict",
     "read_runs",
     "status",
     "table",

@@ -21,8 +21,8 @@ Seeds = str | int | Iterable[int]
 Plugins = str | Path | Iterable[str | Path] | None
 
 
-class TaskOptions(TypedDict, total=False):
-    """The data and the noise, named after the command line's options."""
+class DataOptions(TypedDict, total=False):
+    """How to read the data, named after the command line's options."""
 
     data: str | Path | None
     images: str | Path | None
@@ -33,6 +33,10 @@ class TaskOptions(TypedDict, total=False):
     true_label_column: str | None
     gold: str | Path | None
     train_list: str | Path | None
+    corrections: str | Path | None
+
+
+class TaskOptions(DataOptions, total=False):
     alpha: Rates
     beta: Rates
     noise: str | None
@@ -52,6 +56,7 @@ class Options(TaskOptions, total=False):
     epochs: int | None
     backbone: str | None
     pretrained: bool | None
+    weights: str | Path | None
     settings: Mapping[str, Any] | Iterable[str] | None
     """Maps `"METHOD.SETTING"` or `"training.SETTING"` to a value."""
     plugins: Plugins
@@ -72,6 +77,7 @@ def bench(
     reference: str | None = None,
     wandb: str | None = None,
     wait: bool = True,
+    save_models: bool = False,
     out: str | Path | None = None,
     quiet: bool = False,
     **options: Unpack[Options],
@@ -84,10 +90,10 @@ def bench(
     from .grid.request import read_request
     from .grid.runner import run_bench
 
-    request = read_request(dataset, usual=GRID, seeds=seeds, wait=wait, **options)
-    return run_bench(
-        request, Path(out).expanduser() if out else None, reference=reference, wandb=wandb, quiet=quiet
+    request = read_request(
+        dataset, usual=GRID, seeds=seeds, wait=wait, save_models=save_models, reference=reference, **options
     )
+    return run_bench(request, Path(out).expanduser() if out else None, wandb=wandb, quiet=quiet)
 
 
 def tune(
@@ -202,7 +208,7 @@ def status(folder: str | Path) -> pd.DataFrame:
     from .results.status import status_of
 
     out = Path(folder).expanduser()
-    return status_of(out, {key for keys in (live_jobs(out) or {}).values() for key in keys})
+    return status_of(out, {run for runs in (live_jobs(out) or {}).values() for run in runs.items()})
 
 
 def merge(folders: Iterable[str | Path], *, out: str | Path) -> pd.DataFrame:

@@ -13,12 +13,17 @@ from rich.console import Console
 from rich.table import Table
 
 from . import api
+from .auditing import api as auditing
 from .flags import (
     Dataset,
+    Device,
+    ImageColumn,
+    Images,
     Plugins,
     Reference,
     Seeds,
     Settings,
+    Weights,
     cluster_options,
     data_options,
     noise_options,
@@ -72,6 +77,7 @@ def bench(
     wandb: Annotated[str | None, option("PROJECT", "Log to W&B: online if logged in, else offline.")] = None,
     out: Annotated[Path | None, option("DIR", "Default: runs/DATASET-PRESET.")] = None,
     wait: Annotated[bool, typer.Option(help="Slurm: stay until the runs are done.")] = True,
+    save_models: Annotated[bool, typer.Option("--save-models", help="Keep each model for predict.")] = False,
     **shared: Any,
 ) -> None:
     """Train methods × α × β × seeds and print the tables.
@@ -79,7 +85,16 @@ def bench(
     By default α is 0.2,0.4 and β 0.25,0.5,0.75. Your own data and the sets with real noise keep their labels.
     """
     with one_message():
-        runs = api.bench(dataset, seeds=seeds, reference=reference, wandb=wandb, out=out, wait=wait, **shared)
+        runs = api.bench(
+            dataset,
+            seeds=seeds,
+            reference=reference,
+            wandb=wandb,
+            out=out,
+            wait=wait,
+            save_models=save_models,
+            **shared,
+        )
     raise typer.Exit(int((runs["status"] == "failed").any()))
 
 
@@ -92,14 +107,60 @@ def export(
     **shared: Any,
 ) -> None:
     """Write one noisy split as CSV, for other code. By default α is 0.4 and β 0.25."""
+    with one_message():
+        emit(api.export(dataset, seed=seed, out=out, **shared), is_written=out is not None)
+
+
+def emit(frame: Any, *, is_written: bool = False) -> None:
     from .results.files import csv_text
 
-    with one_message():
-        split = api.export(dataset, seed=seed, out=out, **shared)
-    for note in split.attrs["notes"]:
+    for note in frame.attrs["notes"]:
         typer.echo(note, err=True)
-    if out is None:
-        typer.echo(csv_text(split), nl=False)
+    if not is_written:
+        typer.echo(csv_text(frame), nl=False)
+
+
+@app.command()
+@taking(data_options)
+def audit(
+    dataset: Dataset,
+    out: Annotated[Path | None, option("DIR", "Default: runs/NAME-audit.")] = None,
+    backbone: Annotated[str | None, option("NAME", "Any timm model. Default: DINOv2-S.")] = None,
+    weights: Weights = None,
+    method: Annotated[str | None, option("NAME", "Train this method end to end instead.")] = None,
+    preset: Annotated[
+        str | None, option("NAME|FILE", "For --method. Default: paper on a GPU, else cpu.")
+    ] = None,
+    epochs: Annotated[int | None, option("N", "For --method.")] = None,
+    settings: Settings = None,
+    plugins: Plugins = None,
+    device: Device = "auto",
+    **shared: Any,
+) -> None:
+    """Find the bad labels in your own data. Writes audit.csv, a review page and a model."""
+    given = {name: value for name, value in locals().items() if name not in ("dataset", "shared")}
+    with one_message():
+        auditing.audit(dataset, **given, **shared)
+
+
+@app.command()
+def predict(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="From audit, or from bench --save-models.")],
+    path: Annotated[
+        Path, typer.Argument(metavar="PATH", help="An image, a folder, a table or an .npz file.")
+    ],
+    images: Images = None,
+    image_column: ImageColumn = None,
+    plugins: Plugins = None,
+    device: Device = "auto",
+) -> None:
+    """Print a class or "unknown", with a confidence, for each new image, as CSV."""
+    with one_message():
+        emit(
+            auditing.predict(
+                model, path, images=images, image_column=image_column, plugins=plugins, device=device
+            )
+        )
 
 
 @app.command()

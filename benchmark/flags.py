@@ -41,6 +41,10 @@ Settings = Annotated[
 Plugins = Annotated[
     list[Path] | None, option("FILE", "A Python file that registers methods. Repeatable.", "--plugin")
 ]
+Weights = Annotated[Path | None, option("FILE", "Local weights for the backbone.")]
+Device = Annotated[str, option("NAME", "auto, cpu, cuda or cuda:N.")]
+Images = Annotated[Path | None, option("DIR", "Where a table's paths start. Default: its folder.")]
+ImageColumn = Annotated[str | None, option("NAME", "Default: image.")]
 Reference = Annotated[
     str | None, option("METHOD", "What p-values compare with. Default: a plug-in, else encofa.")
 ]
@@ -70,23 +74,25 @@ def training_options(
     epochs: Annotated[int | None, option("N", "Replaces the preset's.")] = None,
     backbone: Annotated[str | None, option("NAME", "Any timm model. Replaces the preset's.")] = None,
     pretrained: Annotated[bool | None, typer.Option(help="Start from timm's pretrained weights.")] = None,
+    weights: Weights = None,
     settings: Settings = None,
     plugins: Plugins = None,
     jobs: Annotated[int | None, option("N", "Runs at a time. Default: one for each GPU or core.")] = None,
-    device: Annotated[str, option("NAME", "auto, cpu, cuda or cuda:N.")] = "auto",
+    device: Device = "auto",
 ) -> None: ...
 
 
 def data_options(
     data: Annotated[Path | None, option("PATH", "A local copy of a named data set.")] = None,
-    images: Annotated[Path | None, option("DIR", "Where a table's paths start. Default: its folder.")] = None,
-    image_column: Annotated[str | None, option("NAME", "Default: image.")] = None,
+    images: Images = None,
+    image_column: ImageColumn = None,
     label_column: Annotated[str | None, option("NAME", "Default: label.")] = None,
     split_column: Annotated[str | None, option("NAME|none", "Default: split.")] = None,
     group_column: Annotated[str | None, option("NAME|none", "Default: group, patient and slide.")] = None,
     true_label_column: Annotated[str | None, option("NAME|none", "Default: true_label.")] = None,
     gold: Annotated[Path | None, option("FILE", "dr: the gold test grades. Default: golden.csv.")] = None,
     train_list: Annotated[Path | None, option("FILE", "dr: the images that may be trained on.")] = None,
+    corrections: Annotated[Path | None, option("FILE", "The table from a review page.")] = None,
 ) -> None: ...
 
 

@@ -76,6 +76,19 @@ def assignments(items: Mapping[str, Any] | Iterable[str]) -> dict[str, dict[str,
     return grouped
 
 
+def with_shortcuts(
+    training: dict[str, Any], *, weights: str | Path | None = None, **values: Any
+) -> dict[str, Any]:
+    """The changes to a recipe, with those that have options of their own."""
+    changes = training | {name: value for name, value in values.items() if value is not None}
+    if weights is None:
+        return changes
+    if not (file := Path(weights).expanduser().resolve()).is_file():
+        raise FileNotFoundError(f"--weights: {weights} is not a file.")
+    overlay = {"pretrained_cfg_overlay": {"file": str(file)}}
+    return changes | {"pretrained": True, "backbone_options": changes.get("backbone_options", {}) | overlay}
+
+
 def checked(schema: type[T], values: Mapping[str, Any], *, owner: str) -> T:
     """The dataclass `schema` with `values` converted to its fields' types and held to their limits."""
     names = [field.name for field in fields(schema)]  # type: ignore[arg-type]

@@ -1,5 +1,6 @@
 """Lists an .npz file of images or feature vectors. Images are read row by row, never all at once."""
 
+import hashlib
 import re
 import zipfile
 import zlib
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from .images import check_size
 from .listing import SPLIT_NAMES, Listing, some_of, stamp_of
@@ -55,7 +56,7 @@ def read_npz(path: Path, chosen: Columns, *, labelled: bool = True) -> Listing:
                 for whole, values in zip(text[role], parts, strict=True):
                     whole += values
             shapes.add(shape[1:])
-            names += [f"{path}:{key}[{row}]" for row in range(shape[0])]
+            names += [f"{key}[{row}]" for row in range(shape[0])]
         text["true_label"] = [column for column in text["true_label"] if any(column)]
         remarks = (roles_remark(used, stored.files),)
         if all(len(shape) > 1 for shape in shapes):
@@ -70,9 +71,18 @@ def read_npz(path: Path, chosen: Columns, *, labelled: bool = True) -> Listing:
         if len(shapes) > 1:
             raise ValueError(f"{path}: the samples of {', '.join(keys)} differ in shape.")
         features = np.concatenate([stored[key] for key in keys], dtype=np.float32)
-    if len(bad := np.flatnonzero(~np.isfinite(features).all(1))):
-        raise ValueError(f"NaN or infinite values are in {some_of([names[row] for row in bad])}.")
-    return Listing(names=names, features=np.ascontiguousarray(features), remarks=remarks, **annotations(text))
+    return Listing(names=names, features=_finite(features, names, path), remarks=remarks, **annotations(text))
+
+
+def _finite(features: NDArray[Any], names: list[str], path: Path) -> NDArray[np.float32]:
+    vectors = np.ascontiguousarray(features, np.float32)
+    if len(bad := np.flatnonzero(~np.isfinite(vectors).all(1))):
+        raise ValueError(f"{path}: NaN or infinite values are in {some_of([names[row] for row in bad])}.")
+    return vectors
+
+
+def _channels_last(image: NDArray[Any]) -> NDArray[Any]:
+    return np.moveaxis(image, 0, -1) if image.ndim == 3 and image.shape[2] > 4 else image
 
 
 def _by_split(keys: list[str], chosen: Columns, path: Path) -> dict[str, dict[str, str]]:
@@ -113,7 +123,10 @@ def _check_array(path: Path, key: str, shape: tuple[int, ...], dtype: np.dtype[A
 
 def _text(stored: Any, path: Path, key: str, role: str, count: int) -> list[str]:
     with _opened(path, key):
-        values = stored[key]
+        return _texts(stored[key], f"{path}: {key}", role, count)
+
+
+def _texts(values: NDArray[Any], key: str, role: str, count: int) -> list[str]:
     if (
         values.ndim == 2
         and values.shape[1] > 1
@@ -122,17 +135,17 @@ def _text(stored: Any, path: Path, key: str, role: str, count: int) -> list[str]
     ):
         values = values.argmax(1)
     if values.shape not in ((count,), (count, 1)):
-        raise ValueError(
-            f"{path}: {key} has the shape {values.shape}, not one value for each of {count} samples."
-        )
+        raise ValueError(f"{key} has the shape {values.shape}, not one value for each of {count} samples.")
     text = [_spelt(value) for value in values.ravel().tolist()]
     for row, value in enumerate(text):
         if problem := problem_with(role, value):
-            raise ValueError(f"{path}: {key}[{row}]: {problem}")
+            raise ValueError(f"{key}[{row}]: {problem}")
     return text
 
 
 def _spelt(value: Any) -> str:
+    if value is None:
+        return ""
     if isinstance(value, float):
         return "" if np.isnan(value) else str(int(value) if value.is_integer() else value)
     return (value.decode() if isinstance(value, bytes) else str(value)).strip()
@@ -168,5 +181,22 @@ def _pictures(path: Path, key: str) -> Iterator[NDArray[Any]]:
             if is_fortran
             else (np.frombuffer(stream.read(size), dtype).reshape(shape[1:]) for _ in range(shape[0]))
         )
-        for row in rows:
-            yield np.moveaxis(row, 0, -1) if row.ndim == 3 and row.shape[2] > 4 else row
+        yield from map(_channels_last, rows)
+
+
+def read_arrays(samples: ArrayLike, labels: ArrayLike | None, groups: ArrayLike | None) -> Listing:
+    """Feature vectors or images that are in memory."""
+    values, here = np.asarray(samples), Path("The call")
+    _check_array(here, "data", values.shape, values.dtype)
+    given = {"label": labels, "group": groups}
+    text = {
+        r: [] if v is None else [_texts(np.asarray(v), f"{r}s", r, len(values))] for r, v in given.items()
+    }
+    shared = annotations(
+        text | {"label": text["label"] or [[""] * len(values)], "split": [], "true_label": []}
+    )
+    names = list(map(str, range(len(values))))
+    if values.ndim == 2:
+        return Listing(names=names, features=_finite(values, names, here), **shared)
+    stamp = f"{values.shape} {values.dtype} {hashlib.sha256(np.ascontiguousarray(values).data).hexdigest()}"
+    return Listing(names=names, pictures=lambda: map(_channels_last, values), stamp=stamp, **shared)

@@ -16,7 +16,7 @@ import platformdirs
 from filelock import FileLock
 from numpy.typing import DTypeLike, NDArray
 
-FORMAT = 4
+FORMAT = 5
 MANIFEST = "contents.txt"
 ENDS = 2**20
 
@@ -33,7 +33,8 @@ def cached(kind: str, key: Any, fill: Callable[[Path], None]) -> Path:
         if not _is_whole(folder):
             shutil.rmtree(folder, ignore_errors=True)
             draft = folder.with_suffix(".part")
-            draft.mkdir(exist_ok=True)
+            shutil.rmtree(draft, ignore_errors=True)
+            draft.mkdir()
             try:
                 fill(draft)
                 (draft / MANIFEST).write_bytes(_contents(draft).encode())

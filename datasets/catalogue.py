@@ -6,8 +6,8 @@ from pathlib import Path
 
 from .arrays import read_npz
 from .description import Description, Reading
-from .folders import class_folders, loose_images
-from .listing import Listing
+from .folders import IMAGE_SUFFIXES, class_folders, loose_images
+from .listing import Listing, of_files
 from .public import cifar, digits, kather, medmnist, retinopathy, web
 from .sheets import TABLE_SUFFIXES
 from .tables import USUAL_NAMES, option_of, read_table
@@ -17,8 +17,11 @@ CATALOGUE = kather.SETS | digits.SETS | retinopathy.SETS | medmnist.SETS | cifar
 GENERIC_NAMES = {"labels", "train", "data", "dataset", "images", "metadata", "annotations"}
 
 
-def describe(dataset: str | Path, *, labelled: bool = True) -> tuple[str, Description]:
+def describe(dataset: str | Path | Listing, *, labelled: bool = True) -> tuple[str, Description]:
     """The name and description of a public set, or of what is at a path."""
+    if isinstance(listing := dataset, Listing):
+        return "arrays", Description("Arrays", lambda _: listing, takes=(), is_noisy=True, family="own")
+    assert not isinstance(dataset, Listing)
     if isinstance(dataset, str) and dataset.casefold() in CATALOGUE:
         return dataset.casefold(), CATALOGUE[dataset.casefold()]
     path = Path(dataset).expanduser()
@@ -30,6 +33,8 @@ def describe(dataset: str | Path, *, labelled: bool = True) -> tuple[str, Descri
         )
     kind, columns = "" if path.is_dir() else path.suffix.lower(), tuple(map(option_of, USUAL_NAMES))
     takes = {"": (), ".zip": (), ".npz": columns} | dict.fromkeys(TABLE_SUFFIXES, (*columns, "--images"))
+    if not labelled and kind in IMAGE_SUFFIXES:
+        takes[kind] = ()
     if kind not in takes:
         raise ValueError(f"{path} is not a folder, a zip archive, an .npz file, or a CSV, TSV or xlsx table.")
     whole = path.resolve()
@@ -45,5 +50,7 @@ def _own(path: Path, kind: str, labelled: bool, reading: Reading) -> Listing:
     if kind == ".npz":
         return read_npz(path, reading.columns, labelled=labelled)
     if kind in TABLE_SUFFIXES:
-        return read_table(path, reading.columns, reading.images)
+        return read_table(path, reading.columns, reading.images, labelled=labelled)
+    if kind in IMAGE_SUFFIXES:
+        return of_files([str(path.resolve())], [""], written=[str(path)])
     return class_folders(path) if labelled else loose_images(path)

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .decoding import Form
+
 LEFT_OUT, TRAIN, VAL, TEST = -1, 0, 1, 2
 
 
@@ -36,6 +38,10 @@ class Dataset:
     is_graded: bool = False
     notes: tuple[str, ...] = ()
     """What a reader of the results should know. These name no files."""
+    has_groups: bool = False
+    form: Form | None
+    """How its images were decoded. None if it came as feature vectors."""
+    feature_names: tuple[str, ...] = ()
     images_file: Path
     thumbnails_file: Path
 

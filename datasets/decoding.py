@@ -4,7 +4,7 @@ import hashlib
 import zipfile
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, partial
 from io import BytesIO
 from itertools import islice
@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from .cache import appending, cache_root, cached, require_room
-from .depth import share_one_scale
+from .depth import rescale, shared_scale
 from .images import Read, read_array, read_file, without_black_border
 from .listing import Listing, Member, Picture
 
@@ -37,6 +37,8 @@ class Form:
     side: int
     mode: str = "RGB"
     crops_border: bool = False
+    scale: list[float] = field(default_factory=list)
+    """Of deep images. If empty, they set it themselves."""
 
     @property
     def shapes(self) -> dict[str, tuple[int, int, int]]:
@@ -94,10 +96,11 @@ def _decode_into(listing: Listing, form: Form, own: int, folder: Path) -> None:
                 write(array)
     if problems:
         raise ValueError(_complaint(problems))
-    for name in form.shapes:
-        # A second data set must not change the first one's images.
-        for part in (slice(own), slice(own, None)):
-            share_one_scale(np.load(folder / f"{name}.npy", mmap_mode="r+")[part], facts["levels"][part])
+    # A second data set must not change the first one's images.
+    for part in (slice(own), slice(own, None)):
+        scale = form.scale or shared_scale(facts["levels"][part])
+        for name in form.shapes:
+            rescale(np.load(folder / f"{name}.npy", mmap_mode="r+")[part], facts["levels"][part], scale)
     np.save(folder / "facts.npy", facts)
 
 

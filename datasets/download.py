@@ -1,5 +1,6 @@
 """Where a public data set is: given, under `MIXNOISE_DATA`, or downloaded once and checked."""
 
+import errno
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -31,6 +32,8 @@ class Download:
                 return Path(pooch.retrieve(self.url, self.checksum, self.file_name, folder, progressbar=True))
         except (OSError, ValueError) as error:
             cause = "its checksum is wrong" if type(error) is ValueError else type(error).__name__
+            if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+                raise OSError(f"The cache {folder} is full. Point MIXNOISE_CACHE elsewhere.") from error
             raise OSError(
                 f"Could not download {self.url} ({cause}). Fetch it some other way, then give the file "
                 "or its folder with --data PATH (make: DATA=PATH)."

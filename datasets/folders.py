@@ -53,6 +53,7 @@ class Tree:
             return is_dicom(file)
 
     def listing(self, files: Sequence[Parts], labels: Sequence[str], **more: Any) -> Listing:
+        more["written"] = ["/".join(parts) for parts in files]
         if self._members is None:
             return of_files([os.sep.join([self._root, *parts]) for parts in files], labels, **more)  # noqa: PTH118
         members = [Member(self._root, self._members[parts]) for parts in files]

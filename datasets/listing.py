@@ -34,11 +34,15 @@ class Listing:
 
     names: Sequence[str]
     """Where each sample is: a file, or a row of one."""
+    written: Sequence[str] | None = None
+    """The same as the user knows it, where that differs."""
+    is_of_files: bool = False
     labels: Sequence[str]
     pictures: Callable[[], Iterator[Picture]] | None = None
     stamp: str = ""
     """Changes whenever the pictures may have."""
     features: NDArray[np.float32] | None = None
+    feature_names: tuple[str, ...] = ()
     splits: Sequence[str] | None = None
     """`train`, `val` or `test`."""
     groups: tuple[Sequence[str], ...] = ()
@@ -53,9 +57,15 @@ class Listing:
     remarks: tuple[str, ...] = ()
     """What was passed over. These name the user's files, so they are printed and never recorded."""
 
+    @property
+    def as_written(self) -> Sequence[str]:
+        return self.written or self.names
+
 
 def of_files(files: Sequence[str], labels: Sequence[str], **more: Any) -> Listing:
-    return Listing(names=files, labels=labels, pictures=files.__iter__, stamp=stamp_of(files), **more)
+    return Listing(
+        names=files, labels=labels, pictures=files.__iter__, stamp=stamp_of(files), is_of_files=True, **more
+    )
 
 
 def stamp_of(files: Iterable[str | Path]) -> str:

@@ -13,8 +13,10 @@ from numpy.typing import NDArray
 
 from .catalogue import describe
 from .classes import class_names, numbered, spelt_as_in
+from .corrections import corrected
 from .dataset import LEFT_OUT, TEST, TRAIN, VAL, Dataset
 from .decoding import Form, decoded
+from .depth import shared_scale
 from .description import Reading
 from .listing import Listing, natural_order, some_of
 from .splits import linked, without_leaks
@@ -32,7 +34,7 @@ class Source:
 
     def __init__(
         self,
-        dataset: str | Path,
+        dataset: str | Path | Listing,
         *,
         data: Location = None,
         images: Location = None,
@@ -41,6 +43,7 @@ class Source:
         train_list: Location = None,
         open_classes: Sequence[str] | None = None,
         open_data: Location = None,
+        corrections: Location = None,
         labelled: bool = True,
     ) -> None:
         self.name, self.about = describe(dataset, labelled=labelled)
@@ -50,7 +53,10 @@ class Source:
             columns=columns or {}, **{key: Path(path).expanduser() for key, path in paths.items() if path}
         )
         if stray := [option for option in self._reading.given if option not in self.about.takes]:
-            raise ValueError(f"{dataset} takes no {stray[0]}.")
+            raise ValueError(f"{self.name} takes no {stray[0]}.")
+        self._corrections = Path(corrections).expanduser() if corrections else None
+        named = [path for path in (dataset, corrections) if isinstance(path, str | Path)]
+        self.files = {Path(path).expanduser().resolve() for path in named}
         self.pool = Source(open_data, labelled=False) if open_data else None
         self._open_classes = self.about.open_classes if open_classes is None else open_classes
         # A second data set takes the place of the usual held-out classes, whose images are then not used.
@@ -58,7 +64,8 @@ class Source:
 
     @cached_property
     def listing(self) -> Listing:
-        return self.about.read(self._reading)
+        listing = self.about.read(self._reading)
+        return corrected(listing, self._corrections) if self._corrections else listing
 
     @property
     def is_own(self) -> bool:
@@ -79,14 +86,13 @@ class Source:
         labels = numbered(listing.labels, classes)
         true_labels, is_checked, strangers = self._truth(labels, classes, every_class)
         parts = np.array([PARTS[part] for part in listing.splits or ["train"] * len(labels)], np.int8)
-        if TRAIN not in parts:
-            raise ValueError(f"{self.name} has no training samples: its split names only val or test.")
         is_unused = (labels < 0) & ((parts == TEST) | (not self._pools_classes))
         is_mislaid = (labels < 0) & (true_labels >= 0)
         parts[is_unused | is_mislaid], true_labels = LEFT_OUT, np.where(labels < 0, -1, true_labels)
 
         whole = _joined(listing, self.pool.listing) if self.pool else listing
-        folder = decoded(whole, Form(side, "L" if whole.is_grey else "RGB", about.crops_border), len(labels))
+        form = Form(side, "L" if whole.is_grey else "RGB", about.crops_border)
+        folder = decoded(whole, form, len(labels))
         facts, extra = np.load(folder / "facts.npy"), (0, len(whole.names) - len(labels))
         labels, true_labels = (np.pad(values, extra, constant_values=-1) for values in (labels, true_labels))
         is_checked, parts = np.pad(is_checked, extra, constant_values=True), np.pad(parts, extra)
@@ -127,7 +133,12 @@ class Source:
             fingerprint=pixels.hexdigest()[:16],
             is_reference=is_reference,
             is_graded=about.is_graded or (self.is_own and all(name.isdecimal() for name in classes)),
+            has_groups=bool(groups),
             notes=tuple(notes),
+            form=None
+            if self.has_vectors
+            else replace(form, scale=shared_scale(facts["levels"][: len(listing.names)])),
+            feature_names=listing.feature_names,
             images_file=folder / "images.npy",
             thumbnails_file=folder / ("images.npy" if self.has_vectors else "thumbnails.npy"),
         )

@@ -67,6 +67,8 @@ def split(dataset: Dataset, rng: np.random.Generator) -> Split:
         rows = np.flatnonzero(among & (parts == TRAIN))
         parts[rows[_drawn(strata[rows], units[rows], share, rng)]] = part
 
+    if TRAIN not in parts:
+        raise ValueError("There are no training samples: the split names only val or test.")
     validation_share = VALIDATION_SHARE
     if TEST not in parts:
         _require_sizes(dataset, strata[is_known & (parts == TRAIN)])

@@ -1,6 +1,7 @@
 """Lists a table of images and labels, or of feature vectors and labels."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -49,10 +50,12 @@ def columns_for(role: str, header: Sequence[str], chosen: Columns, path: Path) -
     return list(map(keys.index, wanted))
 
 
-def read_table(path: Path, chosen: Columns, images: Path | None = None) -> Listing:
+def read_table(path: Path, chosen: Columns, images: Path | None = None, *, labelled: bool = True) -> Listing:
     """Relative paths start from `images`, by default the table's folder."""
-    sheet = _sheet(path, chosen)
+    sheet = _sheet(path, chosen, labelled)
     positions = {role: columns_for(role, sheet.header, chosen, path) for role in USUAL_NAMES}
+    if not labelled:
+        positions = {role: found * (role == "image") for role, found in positions.items()}
     if images and not positions["image"]:
         raise ValueError(f"--images: {path} has no image column. Name it with --image-column.")
     used = {position for found in positions.values() for position in found}
@@ -72,13 +75,23 @@ def read_table(path: Path, chosen: Columns, images: Path | None = None) -> Listi
     if not places:
         raise ValueError(f"{path} has no rows under its header.")
 
+    text["label"] = text["label"] or [[""] * len(places)]
     if numbers:
         vectors, positions["features"] = numbers.result(places, text["label"][0])
     header = [name or f"column {number}" for number, name in enumerate(sheet.header, 1)]
     remarks = (roles_remark({role: [header[p] for p in found] for role, found in positions.items()}, header),)
     if numbers:
         names = [f"{path}, row {place}" for place in places]
-        return Listing(names=names, features=vectors, remarks=remarks, **annotations(text))
+        columns = tuple(column_key(header[position]) for position in positions["features"])
+        written = [f"row {place}" for place in places]
+        return Listing(
+            names=names,
+            written=written,
+            features=vectors,
+            feature_names=columns,
+            remarks=remarks,
+            **annotations(text),
+        )
     files = list(map(Finder(images or path.parent), text["image"][0]))
     if not any(Path(file).exists() for file in files):
         raise ValueError(
@@ -88,10 +101,10 @@ def read_table(path: Path, chosen: Columns, images: Path | None = None) -> Listi
     # Sorting the table must not change the split.
     rows = sorted(range(len(files)), key=files.__getitem__)
     in_order = {role: [[column[row] for row in rows] for column in found] for role, found in text.items()}
-    return of_files(sorted(files), remarks=remarks, **annotations(in_order))
+    return of_files(sorted(files), written=in_order["image"][0], remarks=remarks, **annotations(in_order))
 
 
-def _sheet(path: Path, chosen: Columns) -> Sheet:
+def _sheet(path: Path, chosen: Columns, labelled: bool) -> Sheet:
     def has(role: str, cells: list[str]) -> bool:
         names = [chosen[role]] if role in chosen else USUAL_NAMES[role]
         return not set(map(column_key, names)).isdisjoint(map(column_key, cells))
@@ -101,6 +114,10 @@ def _sheet(path: Path, chosen: Columns) -> Sheet:
         lambda cells: has("label", cells) and has("image", cells),
         lambda cells: has("label", cells) and sum(map(bool, cells)) > 1,
     ]
+    if not labelled:
+        return read_sheet(
+            path, [partial(has, "image"), *tests, lambda cells: sum(map(bool, cells)) > 1], "an image column"
+        )
     wanted = f"a column '{chosen.get('label', 'label')}' (--label-column names another) and at least one more"
     return read_sheet(path, tests, wanted)
 

@@ -35,7 +35,12 @@ def wheel(tmp_path_factory):
 
 
 def test_the_wheel_holds_every_source_file_under_one_name(wheel):
-    sources = {f for p in PACKAGES for f in (ROOT / p).rglob("*") if f.suffix in (".py", ".toml", ".typed")}
+    sources = {
+        f
+        for p in PACKAGES
+        for f in (ROOT / p).rglob("*")
+        if f.suffix in (".py", ".toml", ".typed", ".css", ".html", ".js")
+    }
     packed = {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name}
     assert packed == {f"mixnoise/{file.relative_to(ROOT).as_posix()}" for file in sources}
 

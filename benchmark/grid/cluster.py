@@ -1,5 +1,7 @@
 """A grid on a cluster: the task that runs on each node, and the wait for their records."""
 
+import os
+import signal
 import sys
 import time
 from collections.abc import Generator, Sequence
@@ -10,6 +12,7 @@ from rich.console import Console
 
 from ..results.records import Record
 from ..results.report import write_views
+from ..results.status import is_running
 from .local import messages, train_here
 from .plan import Run
 from .queue import Folder
@@ -26,15 +29,18 @@ class NodeTask:
     folder: Folder
     device: str
     workers: int
+    reference: str | None
     import_path: list[str]
     """A plug-in may import its neighbours."""
 
     def __call__(self) -> None:
+        # submitit would ignore scancel and pre-emption, and train on until it is killed.
+        signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
         sys.path += [entry for entry in self.import_path if entry not in sys.path]
         devices = assign_devices(find_devices(self.device), self.workers, self.runs)
         for _ in train_here(self.runs, devices, self.folder, messages(quiet=False), waits=False):
             pass
-        write_views(self.folder.out, reference=None)
+        write_views(self.folder.out, reference=self.reference)
 
     def checkpoint(self) -> Any:
         """submitit asks this before it requeues. All progress is in the folder, so nothing changes."""
@@ -49,24 +55,32 @@ def train_on_slurm(
     assert request.slurm
     out, gpus = folder.out, request.slurm.gpus
     workers = request.jobs or max(1, gpus)
-    task = NodeTask(runs, folder, "cuda" if gpus else "cpu", workers, sys.path)
+    task = NodeTask(runs, folder, "cuda" if gpus else "cpu", workers, request.reference, sys.path)
     jobs = submit(
-        task, [run.key for run in runs], out, request.slurm, workers=workers, threads=runs[0].recipe.threads
+        task,
+        {run.key: folder.failures.get(run.key, "") for run in runs},
+        out,
+        request.slurm,
+        workers=workers,
+        threads=runs[0].recipe.threads,
     )
     console.print(
         f"Slurm job {', '.join(jobs)} trains them, and goes on if you leave; scancel stops it.\n"
         f"Come back with this command, or with `mixnoise status` or `mixnoise table` on {out}"
     )
-    left, pause = list(runs) * request.waits, POLL_SECONDS[0]
+    left, pause, times_over = list(runs) * request.waits, POLL_SECONDS[0], 0
     while left:
         time.sleep(pause)
         pause = min(POLL_SECONDS[1], pause + 1)
-        # Asked first, or a run could end between the two questions and pass for lost.
-        is_over = (live := live_jobs(out)) is not None and live.keys().isdisjoint(jobs)
+        if (live := live_jobs(out)) is None:
+            console.print("squeue does not answer. Still waiting.")
+        # Counted twice, and with the folder listed anew: a network file system shows files late.
+        times_over = times_over + 1 if live is not None and live.keys().isdisjoint(jobs) else 0
+        os.listdir(out / "records")  # noqa: PTH208
         still_left = []
         for run in left:
             record = folder.new_record(run)
-            if record is None and is_over:
+            if record is None and times_over > 1 and not is_running(out, run.key):
                 cause = (
                     f"Slurm job {', '.join(jobs)} ended without this run. Its logs are in {out / 'slurm'}."
                 )

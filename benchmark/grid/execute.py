@@ -15,7 +15,8 @@ import torch
 
 from mixnoise.noise import NoisyLabels
 
-from ..results.records import FORMAT, Record
+from ..auditing.model import trained_model
+from ..results.records import FORMAT, MODEL, Record
 from ..training import devices
 from ..training.trainer import Trainer
 from .checkpoints import Checkpoint
@@ -41,7 +42,7 @@ def execute(run: Run, device: torch.device, checkpoint_file: Path, on_epoch: Cal
 
     num_classes = len(run.dataset.classes)
     names = dict.fromkeys(name for entry in trainer.history for name in entry)
-    return {
+    results: Record = {
         "status": "ok",
         "scores": trainer.final_scores(),
         "best_epoch": trainer.best_epoch,
@@ -55,6 +56,9 @@ def execute(run: Run, device: torch.device, checkpoint_file: Path, on_epoch: Cal
         "exports": {name: _serialised(module) for name, module in trainer.method.exports().items()},
         "curves": {name: [_short(entry.get(name)) for entry in trainer.history] for name in names},
     }
+    if run.saves_model:
+        results["exports"][MODEL] = trained_model(trainer, run.recipe, run.row.method_name).serialised()
+    return results
 
 
 def _serialised(module: torch.nn.Module) -> bytes:

@@ -44,6 +44,12 @@ def shared_code_fingerprint() -> str:
     return _digest([_syntax(ast.parse(file.read_bytes())) for file in files])
 
 
+def source_stamp() -> str:
+    """Cheap, and changes with any edit to the code that trains, comments included."""
+    folders = [Path(importlib.import_module(package).__path__[0]) for package in SHARED_CODE]
+    return _digest([file.read_bytes() for folder in folders for file in sorted(folder.glob("*.py"))])
+
+
 def _digest(description: Any) -> str:
     return hashlib.sha256(repr(description).encode()).hexdigest()[:16]
 

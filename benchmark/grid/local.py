@@ -46,7 +46,7 @@ def _stored(run: Run, results: Record, folder: Folder) -> Record:
         results["scores"] = {k: v for k, v in results["scores"].items() if not k.startswith("test_")}
     exports = []
     for name, content in results.get("exports", {}).items():
-        exports.append(f"exports/{records.file_stem(run.identity)}-{records.slug(name)}.safetensors")
+        exports.append(records.export_of(run.identity, name))
         with written_atomically(folder.out / exports[-1]) as draft:
             draft.write_bytes(content)
     return records.write(folder.out, run.identity | results | {"exports": exports, "finished": records.now()})

@@ -1,31 +1,27 @@
 """Turns a request into runs, and refuses bad input before any of them starts."""
 
+import os
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from itertools import product
 from pathlib import Path
 from typing import Any
-
-import torch
 
 from mixnoise.datasets import Dataset, Source
 from mixnoise.datasets.dataset import TEST, TRAIN
 
 from .. import options
-from ..presets import load_preset, merged
+from ..presets import load_preset
 from ..results.records import FORMAT, Record, place_of
 from ..training.corruption import make_task
-from ..training.frozen import embedded
 from ..training.noises import REAL, Noise
-from ..training.recipe import MLP, Recipe
+from ..training.recipe import Recipe
 from ..training.task import NoisyTask
-from ..training.trainer import build_network
-from .fingerprint import fingerprint, shared_code_fingerprint
+from .backbones import recipe_of, with_backbone
+from .fingerprint import fingerprint, shared_code_fingerprint, source_stamp
 from .request import Request
 from .rows import Row, differences, resolve_rows
 
-# A rate meant for training from scratch would wipe out pretrained weights.
-FINE_TUNING_LR = 1e-4
 FIRST_DEVELOPMENT_SEED = 100
 
 
@@ -40,6 +36,8 @@ class Run:
     seed: int
     identity: Record
     """The part of the record that is known before training."""
+    source_stamp: str
+    saves_model: bool
 
     @property
     def key(self) -> str:
@@ -62,7 +60,7 @@ def plan(request: Request) -> list[Run]:
     preset = load_preset(request.preset, source.family, source.about.flips)
     rows = resolve_rows(preset, request.methods, {k: v for k, v in changes.items() if k != "training"})
     preset_recipe = options.checked(Recipe, preset.training, owner="training")
-    recipe = _recipe(preset.training, changes["training"], source.has_vectors)
+    recipe = recipe_of(preset.training, changes["training"], source.has_vectors)
     dataset = source.load(recipe.image_size)
     noise, cells = request.tasks.resolve(dataset)
     if (size := len(rows) * len(cells) * len(seeds)) > options.MOST_RUNS:
@@ -73,7 +71,7 @@ def plan(request: Request) -> list[Run]:
             raise ValueError(
                 f"{row.name} exists only where (α, β) is one of {', '.join(map(str, row.cells))}."
             )
-    dataset, weights = _with_backbone(dataset, recipe, request.devices[0])
+    dataset, weights = with_backbone(dataset, recipe, request.devices[0])
     setup = {
         "dataset": dataset.name,
         "preset": Path(request.preset).stem,
@@ -90,7 +88,8 @@ def plan(request: Request) -> list[Run]:
     }
     common["development"] = min(seeds) >= FIRST_DEVELOPMENT_SEED
     versions = {row.name: fingerprint([common["shared_code"], row.code, row.plain_settings]) for row in rows}
-    runs = []
+    runs, stamp = [], source_stamp()
+    files = {row.name: _file_names([row.plain_settings, asdict(recipe)]) for row in rows}
     for (alpha, beta), seed, row in product(cells, seeds, rows):
         if (settings := row.settings_at(alpha, beta)) is not None:
             place = {
@@ -109,42 +108,24 @@ def plan(request: Request) -> list[Run]:
                 "is_plugin": row.is_plugin,
                 "method_code": row.code,
                 "settings": asdict(settings),
+                "files": files[row.name],
             }
-            runs.append(Run(row, dataset, recipe, noise, alpha, beta, seed, identity))
+            runs.append(
+                Run(row, dataset, recipe, noise, alpha, beta, seed, identity, stamp, request.saves_models)
+            )
     return runs
 
 
-def _recipe(preset: dict[str, Any], changes: dict[str, Any], has_vectors: bool) -> Recipe:
-    recipe = options.checked(Recipe, merged(preset, changes), owner="training")
-    if has_vectors:
-        if changes.get("backbone", MLP) != MLP or (recipe.pretrained and "pretrained" in changes):
-            raise ValueError(f"Feature vectors are trained with the backbone '{MLP}', from scratch.")
-        return recipe.for_vectors()
-    if recipe.backbone == MLP:
-        raise ValueError(f"The backbone '{MLP}' is for feature vectors. For images, see --preset frozen.")
-    if recipe.frozen and not recipe.pretrained:
-        raise ValueError("training.frozen needs a pretrained backbone. See --preset frozen.")
-    if recipe.pretrained and not (recipe.frozen or preset.get("pretrained") or "lr" in changes):
-        recipe = replace(recipe, lr=min(recipe.lr, FINE_TUNING_LR))
-    return recipe
-
-
-def _with_backbone(dataset: Dataset, recipe: Recipe, device: torch.device) -> tuple[Dataset, str | None]:
-    """The data as the trainer gets it, and the fingerprint of any weights that are loaded.
-
-    Building the network once tests its name and input size, and fetches those weights.
-    """
-    try:
-        network = build_network(recipe, shape=dataset.images.shape[1:], num_classes=len(dataset.classes))
-    except Exception as error:
-        raise ValueError(
-            f"Cannot build the backbone '{recipe.backbone}' for {recipe.image_size} px images"
-            f"{' with pretrained weights' if recipe.pretrained else ''}: {error}"
-        ) from error
-    if not recipe.pretrained and "checkpoint_path" not in recipe.backbone_options:
-        return dataset, None
-    weights = fingerprint(network.encoder.state_dict())
-    return embedded(dataset, network, weights, recipe, device) if recipe.frozen else dataset, weights
+def _file_names(value: Any) -> list[str]:
+    """Of the user's files that settings name, which W&B must not be told."""
+    if isinstance(value, dict | list | tuple):
+        return [
+            name
+            for item in (value.values() if isinstance(value, dict) else value)
+            for name in _file_names(item)
+        ]
+    is_file = isinstance(value, Path) or (isinstance(value, str) and os.path.exists(value))  # noqa: PTH110
+    return [Path(value).name] if is_file and Path(value).name else []
 
 
 def _about_data(source: Source, dataset: Dataset, noise: Noise) -> Record:

@@ -19,7 +19,7 @@ class Folder:
 
     out: Path
     failures: dict[str, str]
-    """When each failed run ended. This command tries these again, but no failure that comes later."""
+    """When each failed or incomplete run ended. This command repeats these, but none that fails later."""
     blind: bool = False
     """Whether test scores are kept out of it."""
 

@@ -27,6 +27,8 @@ class Request:
     jobs: int | None
     slurm: Slurm | None
     waits: bool
+    saves_models: bool
+    reference: str | None
 
     @property
     def trains_on_gpu(self) -> bool:
@@ -41,12 +43,15 @@ def read_request(
     epochs: int | None = None,
     backbone: str | None = None,
     pretrained: bool | None = None,
+    weights: str | Path | None = None,
     settings: Mapping[str, Any] | Iterable[str] | None = None,
     plugins: str | Path | Iterable[str | Path] | None = None,
     jobs: int | None = None,
     device: str = "auto",
     on: str = "local",
     wait: bool = True,
+    save_models: bool = False,
+    reference: str | None = None,
     **task_options: Any,
 ) -> Request:
     cluster = {name: value for name in CLUSTER_OPTIONS if (value := task_options.pop(name, None)) is not None}
@@ -58,8 +63,9 @@ def read_request(
         raise ValueError(f"--jobs must be at least 1, not {jobs}.")
     load_plugins(plugins)
     changes = options.assignments(settings or ())
-    shortcuts = {"epochs": epochs, "backbone": backbone, "pretrained": pretrained}
-    changes["training"] = changes.get("training", {}) | {k: v for k, v in shortcuts.items() if v is not None}
+    changes["training"] = options.with_shortcuts(
+        changes.get("training", {}), epochs=epochs, backbone=backbone, pretrained=pretrained, weights=weights
+    )
     by_device = "paper" if (slurm.gpus if slurm else devices[0].type == "cuda") else "cpu"
     return Request(
         tasks=tasks,
@@ -70,6 +76,8 @@ def read_request(
         jobs=jobs,
         slurm=slurm,
         waits=wait,
+        saves_models=save_models,
+        reference=reference,
     )
 
 

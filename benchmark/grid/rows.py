@@ -18,6 +18,8 @@ class Row:
     name: str
     title: str
     method: type[Method]
+    method_name: str
+    """As registered; a variant's row has another name."""
     settings: Any
     cells: dict[tuple[float | None, float | None], Any]
     """Settings by (α, β), for a row that exists in these cells only."""
@@ -84,6 +86,7 @@ def _row(name: str, variant: Variant, preset: Preset, changes: dict[str, Any]) -
         name=name,
         title=vars(method).get("title", name) if name == variant.method else name,
         method=method,
+        method_name=variant.method,
         settings=after[0],
         cells={(cell.alpha, cell.beta): s for cell, s in zip(variant.cells, after[1:], strict=True)},
         overrides=max(map(differences, before, after), key=len),

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Generator, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
-from tempfile import TemporaryFile
 
 import pandas as pd
 from rich.console import Console
@@ -12,6 +11,7 @@ from rich.console import Console
 from ..results import records
 from ..results.captions import counted, noise_text, recipe_text
 from ..results.comparison import label
+from ..results.files import require_writable
 from ..results.records import Record
 from ..results.report import Report, require_choice, write_views
 from ..results.status import add_to_plan
@@ -37,19 +37,20 @@ class Grid:
         self._request = request
         stored = records.read_all(out)
         self._shown = {record["key"] for record in records.current(stored)}
-        self._done = {r["key"]: r for r in stored if r["key"] in self._runs and r["status"] == "ok"}
-        failures = {r["key"]: r.get("finished", "") for r in stored if r["status"] != "ok"}
+        ours = [record for record in stored if record["key"] in self._runs]
+        self._done = {r["key"]: r for r in ours if self._is_whole(r)}
+        failures = {r["key"]: r.get("finished", "") for r in ours if r["key"] not in self._done}
         self._folder = Folder(out.resolve(), failures, blind)
         self.missing = [run for run in runs if run.key not in self._done]
         self._workers = assign_devices(request.devices, request.jobs, self.missing)
         if any(run.alpha and run.noise.needs_classifier for run in self.missing):
             console.print("This noise needs a reference classifier for each seed. Each is trained once.")
         check_tasks(self.missing)
-        try:
-            (out / "records").mkdir(parents=True, exist_ok=True)
-            TemporaryFile(dir=out / "records").close()
-        except OSError as error:
-            raise OSError(f"--out: cannot write to {out}: {error.strerror}.") from error
+        require_writable(out / "records")
+
+    def _is_whole(self, record: Record) -> bool:
+        model = self._out / records.export_of(record, records.MODEL)
+        return record["status"] == "ok" and (not self._request.saves_models or model.exists())
 
     def records(self) -> Generator[Record, None, None]:
         """The finished records, then the others as they are trained."""
@@ -60,6 +61,9 @@ class Grid:
             is_current = key in self._shown and development == record["development"]
             yield record if is_current else records.write(self._out, record | {"development": development})
 
+        for file in (self._out / "checkpoints").glob("*.pt"):
+            if file.stem in self._done:
+                file.unlink(missing_ok=True)
         if not self.missing:
             return
         add_to_plan(self._out, (run.identity for run in self.missing))
@@ -83,9 +87,8 @@ class Grid:
         return "\n".join([*lines, *self._request.tasks.source.listing.remarks, *about["data"]["notes"]])
 
 
-def run_bench(
-    request: Request, out: Path | None, *, reference: str | None, wandb: str | None, quiet: bool
-) -> pd.DataFrame:
+def run_bench(request: Request, out: Path | None, *, wandb: str | None, quiet: bool) -> pd.DataFrame:
+    reference = request.reference
     if wandb is not None:
         check_project(wandb)
     runs, console = plan(request), messages(quiet)

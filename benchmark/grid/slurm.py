@@ -1,6 +1,7 @@
 """Trains a grid on Slurm: an array of tasks, each of which claims runs until none is left."""
 
 import json
+import os
 import shlex
 import shutil
 import subprocess
@@ -17,6 +18,9 @@ from ..results.files import write_text
 # Stops a run whose epochs outlast the time limit from being requeued for ever.
 MOST_TIME_OUTS = 100
 WARNING_SECONDS = 20
+
+Pending = dict[str, str]
+"""By key, when the record that a run is to replace was finished; empty if it has none."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,7 @@ class Slurm:
             raise ValueError(
                 "--on slurm needs submitit, which the 'slurm' extra installs: pip install submitit"
             )
-        if missing := [name for name in ("sbatch", "srun", "squeue") if not shutil.which(name)]:
+        if missing := [name for name in ("sbatch", "scontrol", "squeue", "srun") if not shutil.which(name)]:
             raise ValueError(
                 f"--on slurm: there is no {missing[0]} here. Run this on a cluster's login node."
             )
@@ -47,21 +51,25 @@ def _submissions(out: Path) -> Path:
     return out / "slurm" / "submitted.json"
 
 
-def live_jobs(out: Path) -> dict[str, list[str]] | None:
+def live_jobs(out: Path) -> dict[str, Pending] | None:
     """The runs of each job of this folder that Slurm still has, or None if Slurm does not answer."""
     if not (file := _submissions(out)).exists():
         return {}
-    if not shutil.which("squeue"):
+    try:
+        submitted = json.loads(file.read_bytes())
+    except ValueError:
+        raise ValueError(f"{file} is damaged. Delete it; at worst a job is then submitted twice.") from None
+    # Unlike sacct, squeue works without accounting. These variables would hide jobs from it.
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("SQUEUE_")}
+    command = ["squeue", "--all", "--me", "--noheader", "--format=%F"]
+    try:
+        listed = subprocess.check_output(command, env=environment, text=True, timeout=60).split()
+    except (OSError, subprocess.SubprocessError):
         return None
-    # Unlike sacct, squeue works on a cluster without accounting.
-    answer = subprocess.run(["squeue", "--all", "--noheader", "--format=%F"], capture_output=True, text=True)
-    if answer.returncode:
-        return None
-    listed = set(answer.stdout.split())
-    return {job: keys for job, keys in json.loads(file.read_bytes()).items() if job in listed}
+    return {job: runs for job, runs in submitted.items() if job in listed}
 
 
-def submit(task: Any, keys: list[str], out: Path, slurm: Slurm, *, workers: int, threads: int) -> list[str]:
+def submit(task: Any, runs: Pending, out: Path, slurm: Slurm, *, workers: int, threads: int) -> list[str]:
     """The jobs that will train these runs: a new one, unless earlier ones cover them all."""
     import submitit
 
@@ -74,8 +82,9 @@ def submit(task: Any, keys: list[str], out: Path, slurm: Slurm, *, workers: int,
             raise OSError(
                 "squeue does not answer, so it is unknown whether these runs are queued. Try again."
             )
-        ours = [job for job, covered in live.items() if not set(keys).isdisjoint(covered)]
-        if not (uncovered := set(keys).difference(*live.values())):
+        ours = [job for job, covered in live.items() if runs.items() & covered.items()]
+        # A job does not try again a run that failed in it.
+        if not (uncovered := set(runs.items()).difference(*(covered.items() for covered in live.values()))):
             return ours
         # -P keeps the folder `datasets` of a checkout from hiding another package.
         executor = submitit.SlurmExecutor(folder, MOST_TIME_OUTS, python=f"{shlex.quote(sys.executable)} -P")
@@ -84,19 +93,26 @@ def submit(task: Any, keys: list[str], out: Path, slurm: Slurm, *, workers: int,
             partition=slurm.partition,
             time=slurm.minutes,
             cpus_per_task=workers * threads,
-            gres=f"gpu:{slurm.gpus}" if slurm.gpus else None,
+            gres=f"gpu:{slurm.gpus}"
+            if slurm.gpus and not any(name.startswith("gpus") for name in slurm.sbatch)
+            else None,
             signal_delay_s=WARNING_SECONDS,
             array_parallelism=slurm.array_size,
             stderr_to_stdout=True,
             wckey=None,
-            setup=["export HF_HUB_OFFLINE=1"],
+            # Since Slurm 22.05, srun does not inherit the number of cores.
+            setup=["export HF_HUB_OFFLINE=1 SRUN_CPUS_PER_TASK=$SLURM_CPUS_PER_TASK"],
             additional_parameters={"requeue": True} | slurm.sbatch,
         )
         try:
-            first, *_ = executor.submit_array([task] * min(slurm.array_size, -(-len(uncovered) // workers)))
-        except submitit.core.utils.FailedJobError as error:
+            # From inside an allocation, its variables would shape the new job.
+            with submitit.helpers.clean_env():
+                first, *_ = executor.submit_array(
+                    [task] * min(slurm.array_size, -(-len(uncovered) // workers))
+                )
+        except RuntimeError as error:
             hint = " Without GPUs, pass --gpus 0." * bool(slurm.gpus)
             raise ValueError(f"Slurm refused the job: {' '.join(str(error).split())}.{hint}") from None
         job = first.job_id.partition("_")[0]
-        write_text(_submissions(out), json.dumps(live | {job: keys}))
+        write_text(_submissions(out), json.dumps(live | {job: runs}))
     return [*ours, job]

@@ -19,9 +19,11 @@ import torch
 # Unlike multiprocessing's spawn, loky does not run the user's script again in each worker.
 from joblib.externals.loky.backend import get_context
 
+from ..processes import end_with
 from ..results.records import Record
 from ..results.status import checkpoint_of
 from .execute import execute
+from .fingerprint import fingerprint, shared_code_fingerprint, source_stamp
 from .plan import Run
 from .queue import Queue
 
@@ -81,9 +83,8 @@ class _Worker:
         if self._process is None:
             self._start(run.recipe.threads)
         self.run = run
-        # A worker that has died shows in `receive`.
-        with suppress(ConnectionError):
-            self.connection.send_bytes(cloudpickle.dumps(run))
+        # A large message waits until the worker has imported torch, and the others must start meanwhile.
+        threading.Thread(target=_send, args=(self.connection, cloudpickle.dumps(run)), daemon=True).start()
 
     def _start(self, threads: int) -> None:
         context = get_context("loky")
@@ -125,18 +126,25 @@ class _Worker:
         return int(process.exitcode)
 
 
-def _end_with(parent: int) -> None:
-    """A parent that is killed cannot stop its workers, and an epoch may be long."""
-    while os.getppid() == parent:
-        time.sleep(POLL_SECONDS)
-    os._exit(1)
+def _send(connection: Connection, message: bytes) -> None:
+    # A worker that has died shows in `receive`.
+    with suppress(OSError, TypeError):
+        connection.send_bytes(message)
+
+
+def _require_planned_code(run: Run) -> None:
+    """A worker that starts late, as on a cluster, imports the files as they are then. Plug-ins come along."""
+    is_edited = not run.row.is_plugin and fingerprint(run.row.method) != run.row.code
+    if is_edited or shared_code_fingerprint() != run.identity["shared_code"]:
+        raise ValueError("Its code was edited after the command started. Run the command again.")
 
 
 def _serve(connection: Connection, device: torch.device, out: Path, parent: int) -> None:
     # A terminal and Slurm signal every process; the parent decides what that means.
     for name in {"SIGINT", "SIGTERM", "SIGUSR2"} & vars(signal).keys():
         signal.signal(getattr(signal, name), signal.SIG_IGN)
-    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+    end_with(parent)
+    stamp = source_stamp()
     # Optimisers and mixtures import these on first use, which would add seconds to one run's recorded time.
     for module in ("torch._dynamo", "sklearn.mixture"):
         importlib.import_module(module)
@@ -146,6 +154,8 @@ def _serve(connection: Connection, device: torch.device, out: Path, parent: int)
             job = connection.recv_bytes()
             try:
                 run = cloudpickle.loads(job)
+                if run.source_stamp != stamp:
+                    _require_planned_code(run)
                 results = execute(run, device, checkpoint_of(out, run.key), connection.send)
             except Exception as error:
                 cause = f"{type(error).__name__}: {error}"

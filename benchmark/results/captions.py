@@ -10,11 +10,17 @@ def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'s' * (number != 1)}"
 
 
+def network_text(training: Record) -> str:
+    if training["backbone"] == "mlp":
+        return "an MLP"
+    kind = "frozen features of " if training["frozen"] else "pretrained " * training["pretrained"]
+    return f"{kind}{training['backbone']}, {training['image_size']} px"
+
+
 def recipe_text(training: Record) -> str:
-    network = f"{'pretrained ' * training['pretrained']}{training['backbone']}, {training['image_size']} px"
-    if training["frozen"]:
-        network = f"an MLP on frozen features of {network}"
-    return f"{'an MLP' if training['backbone'] == 'mlp' else network}, {counted(training['epochs'], 'epoch')}"
+    return (
+        f"{'an MLP on ' * training['frozen']}{network_text(training)}, {counted(training['epochs'], 'epoch')}"
+    )
 
 
 def noise_text(about: Record) -> str:

@@ -14,6 +14,8 @@ import pandas as pd
 from .files import write_text
 
 FORMAT = 1
+# The name of the export that `predict` reads.
+MODEL = "model"
 
 Record = dict[str, Any]
 
@@ -60,6 +62,10 @@ def slug(name: str) -> str:
 def file_stem(record: Record) -> str:
     cell = "real" if record["alpha"] is None else f"a{record['alpha']:g}-b{record['beta']:g}"
     return f"{slug(record['method'])}-{cell}-s{record['seed']}-{record['key']}"
+
+
+def export_of(record: Record, name: str) -> str:
+    return f"exports/{file_stem(record)}-{slug(name)}.safetensors"
 
 
 def place_of(record: Record) -> str:

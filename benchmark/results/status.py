@@ -27,6 +27,16 @@ def claimed(out: Path, key: str) -> BaseFileLock | None:
     return None
 
 
+def is_running(out: Path, key: str) -> bool:
+    # Another user's folder cannot be asked.
+    with suppress(OSError):
+        if (out / ".locks" / key).exists():
+            if (lock := claimed(out, key)) is None:
+                return True
+            lock.release()
+    return False
+
+
 def _planned(out: Path) -> list[Record]:
     # The plan only informs, so a damaged one is as good as none.
     with suppress(FileNotFoundError, ValueError):
@@ -47,7 +57,8 @@ def add_to_plan(out: Path, identities: Iterable[Record]) -> None:
         )
 
 
-def status_of(out: Path, queued: Collection[str]) -> pd.DataFrame:
+def status_of(out: Path, queued: Collection[tuple[str, str]]) -> pd.DataFrame:
+    """`queued` has the key of each run on Slurm, and the finishing time of the record that it replaces."""
     stored = records.read_all(out, curves=False)
     by_key = {record["key"]: record for record in stored}
     planned = _by_place(
@@ -60,11 +71,9 @@ def status_of(out: Path, queued: Collection[str]) -> pd.DataFrame:
         status = by_key.get(key, {}).get("status")
         if status == "ok":
             return "ok"
-        if (out / ".locks" / key).exists():
-            if (lock := claimed(out, key)) is None:
-                return "running"
-            lock.release()
-        if key in queued:
+        if is_running(out, key):
+            return "running"
+        if (key, by_key.get(key, {}).get("finished", "")) in queued:
             return "queued"
         return status or ("interrupted" if checkpoint_of(out, key).exists() else "waiting")
 

@@ -17,6 +17,8 @@ import pandas as pd
 from filelock import FileLock
 from joblib.externals.loky import ProcessPoolExecutor
 
+from ..presets import built_in
+from ..processes import end_with
 from .comparison import Comparison, label
 from .records import PLACE, Record, frame, place_of
 from .report import HEADLINE, Report
@@ -44,13 +46,29 @@ def check_project(project: str) -> None:
         raise ValueError("--wandb needs the wandb package: pip install wandb")
 
 
-def _public_name(record: Record) -> str:
-    """A user's own data set is named after their file, which stays on their machine."""
-    return "own-data" if record["data"]["is_own"] else str(record["dataset"])
+def _anonymous(record: Record) -> Record:
+    """The record without the names of the user's data, preset and other files."""
+
+    def hidden(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: hidden(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return list(map(hidden, value))
+        if not isinstance(value, str):
+            return value
+        for name in record["files"]:
+            value = value.replace(name, f"file-{hashlib.sha256(name.encode()).hexdigest()[:6]}")
+        return re.sub(r".*[/\\]", "", value)
+
+    return record | {
+        "dataset": "own-data" if record["data"]["is_own"] else record["dataset"],
+        "preset": record["preset"] if record["preset"] in built_in() else "own-preset",
+        **{key: hidden(record[key]) for key in ("overrides", "preset_overrides", "settings", "training")},
+    }
 
 
 def _group(record: Record) -> str:
-    return f"{_public_name(record)}-{record['preset']}-{record['setup'][:6]}"
+    return f"{record['dataset']}-{record['preset']}-{record['setup'][:6]}"
 
 
 class Tracker:
@@ -65,20 +83,22 @@ class Tracker:
             # Offline tables wait here until they are synced.
             "WANDB_DATA_DIR": os.environ.get("WANDB_DATA_DIR", str(self._folder)),
         }
-        self._process = ProcessPoolExecutor(1, env=environment)
+        self._process = ProcessPoolExecutor(
+            1, initializer=_start, initargs=(os.getpid(), self._folder), env=environment
+        )
         self._jobs: list[Future[None]] = []
 
     def log_run(self, record: Record) -> None:
-        self._submit(self._log.run, record)
+        self._submit(self._log.run, _anonymous(record))
 
     def log_tables(self, comparison: Comparison) -> None:
+        comparison = Comparison(list(map(_anonymous, comparison.records)), comparison.reference)
         tables = {
             "table": Report([comparison]).frame(),
             "table_val": Report([comparison], HEADLINE, "val").frame(),
             "runs": frame(comparison.records).drop(columns="error"),
         }
-        named = {name: table.assign(dataset=_public_name(comparison.about)) for name, table in tables.items()}
-        self._submit(partial(self._log.tables, group=_group(comparison.about)), named)
+        self._submit(partial(self._log.tables, group=_group(comparison.about)), tables)
 
     def _submit(self, function: Callable[[Any], None], argument: Any) -> None:
         # An executor whose process has died refuses more work; `finish` reports that.
@@ -107,10 +127,11 @@ class Tracker:
 _state: dict[str, str | None] = {}
 
 
-def _without_folders(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _without_folders(item) for key, item in value.items()}
-    return re.sub(r".*[/\\]", "", value) if isinstance(value, str) else value
+def _start(parent: int, folder: Path) -> None:
+    end_with(parent)
+    # wandb would send a config-defaults.yaml from the user's working folder.
+    folder.mkdir(parents=True, exist_ok=True)
+    os.chdir(folder)
 
 
 def _first_line(error: Exception) -> str:
@@ -138,8 +159,7 @@ class _Log:
 
     def run(self, record: Record) -> None:
         name = f"{label(record)} {place_of(record)}"
-        record = record | {"dataset": _public_name(record)}
-        config = {key: _without_folders(record[key]) for key in CONFIG if key in record}
+        config = {key: record[key] for key in CONFIG if key in record}
 
         def fill(run: Any) -> int:
             curves = record.get("curves", {})

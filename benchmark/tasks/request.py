@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from mixnoise.datasets import Dataset, Source
+from mixnoise.datasets.listing import Listing
 from mixnoise.datasets.tables import USUAL_NAMES
 from mixnoise.noise import check_rates
 
@@ -61,6 +62,12 @@ class TaskRequest:
         return noise, sorted(cells, key=lambda cell: cell != FIRST_CELL)
 
 
+def source_of(dataset: str | Path | Listing, **reading: Any) -> Source:
+    """Takes the options for columns by their own names, such as `label_column`."""
+    columns = {role: name for role in USUAL_NAMES if (name := reading.pop(f"{role}_column", None))}
+    return Source(dataset, columns=columns, **reading)
+
+
 def read_task_request(
     dataset: str | Path,
     *,
@@ -76,9 +83,8 @@ def read_task_request(
     open_classes: str | Iterable[str] | None = None,
     **reading: Any,
 ) -> TaskRequest:
-    columns = {role: name for role in USUAL_NAMES if (name := reading.pop(f"{role}_column", None))}
     held_out = None if open_classes is None else options.words("--open-classes", open_classes)
-    source = Source(dataset, columns=columns, open_classes=held_out, **reading)
+    source = source_of(dataset, open_classes=held_out, **reading)
     alphas = None if alpha is None else options.rates("--alpha", alpha)
     betas = None if beta is None else options.rates("--beta", beta)
     for rates in product(alphas or [0], betas or [0]):

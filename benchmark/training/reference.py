@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from mixnoise.datasets import Dataset, Split
+from mixnoise.datasets import Dataset
 from mixnoise.datasets.cache import cached
 from mixnoise.datasets.decoding import THUMBNAIL_SIDE
 from mixnoise.methods.ce import CrossEntropy
@@ -42,12 +42,8 @@ def opinion(dataset: Dataset, rows: NDArray[np.int64], seed: int, which: str) ->
 
 
 def _train(dataset: Dataset, rows: NDArray[np.int64], seed: int, folder: Path) -> None:
-    small, clean, none = replace(dataset, images_file=dataset.thumbnails_file), dataset.true_labels, rows[:0]
-    # The trainer wants a validation set; one sample will do, since nothing is chosen by it.
-    one = rows[:1]
-    task = NoisyTask(
-        small, Split(rows, one, none, none, none), unchanged(clean[rows]), unchanged(clean[one]), clean[one]
-    )
+    small, clean = replace(dataset, images_file=dataset.thumbnails_file), dataset.true_labels
+    task = NoisyTask.of_training_only(small, rows, unchanged(clean[rows]))
     recipe = RECIPE if small.images.ndim > 2 else RECIPE.for_vectors()
     mean = np.zeros((len(clean), len(dataset.classes)), np.float32)
     with borrowed_process():

@@ -17,6 +17,7 @@ class Stream(IntEnum):
     AUGMENTATION = 5
     METHOD = 6
     TAIL = 7
+    MODEL = 8
 
 
 def stream(seed: int, purpose: Stream, epoch: int = 0) -> np.random.Generator:
@@ -35,14 +36,14 @@ def seed_globals(rng: np.random.Generator) -> None:
 
 
 @contextmanager
-def borrowed_process() -> Iterator[None]:
-    """Train on one thread in the caller's process, and leave its threads and random streams as they were."""
-    threads, states = torch.get_num_threads(), (np.random.get_state(), random.getstate())
-    torch.set_num_threads(1)
+def borrowed_process(threads: int | None = 1) -> Iterator[None]:
+    """Train in the caller's process, and leave its threads and random streams as they were."""
+    before, states = torch.get_num_threads(), (np.random.get_state(), random.getstate())
+    torch.set_num_threads(threads or before)
     try:
         with torch.random.fork_rng([]), torch.enable_grad():
             yield
     finally:
-        torch.set_num_threads(threads)
+        torch.set_num_threads(before)
         np.random.set_state(states[0])
         random.setstate(states[1])

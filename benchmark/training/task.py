@@ -18,6 +18,14 @@ class NoisyTask:
     val_truth: NDArray[np.int64]
     """The true labels of the validation set's own images. Negative if unknown or open-set."""
 
+    @classmethod
+    def of_training_only(cls, dataset: Dataset, rows: NDArray[np.int64], labels: NoisyLabels) -> "NoisyTask":
+        """The trainer wants a validation set; one sample will do, since nothing is chosen by it."""
+        none = rows[:0]
+        return cls(
+            dataset, Split(rows, rows[:1], none, none, none), labels, labels[:1], labels.true_labels[:1]
+        )
+
     @property
     def train_rows(self) -> NDArray[np.int64]:
         """The data set's rows that the training samples show, with open-set images in place."""

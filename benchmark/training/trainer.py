@@ -72,7 +72,7 @@ class Trainer:
         self.method = method(told, settings).to(device)
         self.method.to(memory_format=torch.channels_last)
         self.method.optimisers = self.method.make_optimisers(self._preset_optimiser)
-        self._statistics = torch.tensor(self._input_statistics(), dtype=torch.float32).to(device)
+        self.statistics = torch.tensor(self._input_statistics(), dtype=torch.float32).to(device)
 
     def store(self, rows: NDArray[np.int64]) -> Store:
         return store_of(Rows(self._images, rows), self.device)
@@ -120,7 +120,7 @@ class Trainer:
 
     def _views(self, epoch: int = 0) -> ImageViews | VectorViews:
         generator = torch_generator(stream(self.seed, Stream.AUGMENTATION, epoch), self.device)
-        mean, deviation = self._statistics
+        mean, deviation = self.statistics
         return (VectorViews if self._has_vectors else ImageViews)(self.recipe, mean, deviation, generator)
 
     def train_epoch(self) -> None:

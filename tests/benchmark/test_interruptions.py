@@ -1,5 +1,6 @@
 """However a grid is scheduled or killed, its runs end bit for bit the same."""
 
+import gc
 import os
 import random
 import signal
@@ -66,7 +67,7 @@ def test_two_commands_share_one_folder_and_one_new_cache(tmp_path, left_alone, m
 
 def test_workers_end_with_a_killed_parent(tmp_path):
     with subprocess.Popen(
-        [MIXNOISE, *DEMO_CELL, "--epochs=9999", f"--out={tmp_path}"], stderr=subprocess.PIPE
+        [MIXNOISE, *DEMO_CELL, "--epochs=9999", "--wandb=x", f"--out={tmp_path}"], stderr=subprocess.PIPE
     ) as process:
         next(line for line in process.stderr if line.startswith(b"Estimated"))
         assert "running" in set(status(tmp_path)["status"])
@@ -87,11 +88,13 @@ def test_tables_and_reruns_are_linear_up_to_ten_thousand_records(tmp_path, monke
         out, seeds = tmp_path / str(count), range(count // 2)
         for run in planned(seeds=seeds, epochs=2):
             records.write(out, real[run.row.name] | run.identity)
-        started = time.process_time()
+        # Or the collector's walks through torch, which the command never loads, would be timed.
+        gc.freeze()
+        started = os.times().user
         assert set(table(out)["n"]) == {count // 2}
-        between = time.process_time()
+        between = os.times().user
         assert len(bench("digits", seeds=seeds, out=out, **request)) == count
-        return between - started, time.process_time() - between
+        return between - started, os.times().user - between
 
     small, large = seconds(1000), seconds(10_000)
     print(f"table, rerun: {small} s at 1,000 records, {large} s at 10,000")

@@ -9,7 +9,7 @@ import timm
 from safetensors.torch import save_file
 
 from mixnoise.benchmark import bench, options
-from mixnoise.benchmark.grid.plan import _recipe
+from mixnoise.benchmark.grid.backbones import recipe_of
 from mixnoise.benchmark.presets import load_preset
 from mixnoise.methods import Method, lookup, register
 
@@ -59,9 +59,9 @@ def test_only_a_real_change_gives_a_new_key():
 
 def test_pretrained_weights_get_a_fine_tuning_rate_unless_one_is_given():
     preset = load_preset("cpu").training
-    assert _recipe(preset, {"pretrained": True}, False).lr == 1e-4
-    assert _recipe(preset, {"pretrained": True, "lr": 0.5}, False).lr == 0.5
-    assert _recipe(preset | {"pretrained": True}, {}, False).lr == preset["lr"]
+    assert recipe_of(preset, {"pretrained": True}, False).lr == 1e-4
+    assert recipe_of(preset, {"pretrained": True, "lr": 0.5}, False).lr == 0.5
+    assert recipe_of(preset | {"pretrained": True}, {}, False).lr == preset["lr"]
 
 
 def test_settings_of_any_type_can_be_typed():

@@ -2,6 +2,7 @@
 
 import errno
 import os
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from mixnoise.benchmark import merge, options, status, table
 from mixnoise.benchmark.cli import app
 from mixnoise.benchmark.grid.execute import execute
 from mixnoise.benchmark.grid.queue import Folder, Queue
+from mixnoise.benchmark.grid.workers import _require_planned_code
 from mixnoise.benchmark.results import records
 from mixnoise.benchmark.results.status import add_to_plan, checkpoint_of
 from mixnoise.datasets import load
@@ -102,6 +104,13 @@ def test_folders_merge_into_one_table_and_a_finished_run_beats_a_failed_one(tmp_
     assert runs["status"].tolist() == ["ok", "ok", "failed"]
     assert "91.00±1.41 (n=2)" in (tmp_path / "all/tables.md").read_text()
     assert "ce failed 1×: Out of memory" in CliRunner().invoke(app, ["status", str(tmp_path / "all")]).stdout
+
+
+def test_a_late_worker_refuses_edited_code():
+    (run,) = planned(methods="ce")
+    _require_planned_code(run)
+    with pytest.raises(ValueError, match="edited after the command started"):
+        _require_planned_code(replace(run, row=replace(run.row, code="as it was")))
 
 
 def test_time_limits_as_slurm_writes_them():

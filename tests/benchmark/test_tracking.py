@@ -8,9 +8,11 @@ from http.server import BaseHTTPRequestHandler
 
 import numpy as np
 import pytest
+from safetensors.torch import save_file
 from wandb.proto.wandb_internal_pb2 import Record
 
 from mixnoise.benchmark import bench, upload
+from mixnoise.methods.weighting import WeightNet
 
 from files import blobs
 from support import ONE_CELL, loopback
@@ -81,7 +83,13 @@ def test_a_rerun_logs_nothing_twice(trained_grid, capsys):
 def test_records_can_be_uploaded_later_and_own_data_goes_unnamed(tmp_path):
     features, labels = blobs()
     np.savez(tmp_path / "ward-7.npz", features=features, labels=labels)
-    bench(tmp_path / "ward-7.npz", methods="ce", seeds=0, epochs=2, out=tmp_path, quiet=True)
+    (tmp_path / "ward-7.toml").write_text('extends = "features"')
+    save_file(WeightNet(3).state_dict(), tmp_path / "ward-7.safetensors")
+    request = {
+        "preset": tmp_path / "ward-7.toml",
+        "settings": {"cmwnet.weight_net": tmp_path / "ward-7.safetensors"},
+    }
+    bench(tmp_path / "ward-7.npz", methods="cmwnet", seeds=0, epochs=2, out=tmp_path, quiet=True, **request)
     for _ in range(2):
         assert "logged offline" in upload(tmp_path, wandb="later").attrs["outcome"]
     training, _ = sorted(offline_runs(tmp_path, "later"), key=lambda run: run["run"][0].display_name)

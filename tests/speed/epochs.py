@@ -1,6 +1,7 @@
 """Each method's epoch after its warm-up, against CE's and against its bare network passes."""
 
 import copy
+import gc
 from statistics import median
 
 import torch
@@ -72,12 +73,13 @@ def by_method(device, repeats, /, **request):
     bare = BarePasses(ce)
     ce.train_epoch()
     for name, run in runs.items():
+        trainer = None
+        gc.collect()
+        others = torch.cuda.memory_allocated(device) if device.type == "cuda" else 0
         trainer = trainer_of(run, device)
         for _ in range(WARMUP + 2 if warmups_of(run.row.settings) else 1):
             trainer.train_epoch()
         rounds = []
-        if device.type == "cuda":
-            torch.cuda.reset_peak_memory_stats(device)
         for _ in range(repeats):
             forward, backward = PASSES.get(name, lambda method: (1, 1))(trainer.method)
             counted = backward * bare.both() + (forward - backward) * bare.forward()
@@ -97,7 +99,9 @@ def by_method(device, repeats, /, **request):
             }
         )
         if device.type == "cuda":
-            rows[-1]["Memory (GB)"] = f"{torch.cuda.max_memory_allocated(device) / 1e9:.2f}"
+            torch.cuda.reset_peak_memory_stats(device)
+            trainer.train_epoch()
+            rows[-1]["Memory (GB)"] = f"{(torch.cuda.max_memory_allocated(device) - others) / 1e9:.2f}"
     return rows, total / 3600
 
 

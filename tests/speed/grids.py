@@ -3,12 +3,15 @@
 import tempfile
 import time
 from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
 
 import joblib
 
 from mixnoise.benchmark import bench
+from mixnoise.benchmark.results.records import read_all
 
-from peers import Options, Peer
+from peers import GRAPHS, Options, Peer, SideBySide
 from timing import plan_of, spread
 
 
@@ -25,7 +28,7 @@ class Work:
 def fastest(run, candidates, device, best=None):
     """The best speed with its peer, among `candidates` and an earlier `best`."""
     for options in candidates:
-        peer = Peer(run, options, device)
+        peer = (SideBySide if options.processes > 1 else Peer)(run, options, device)
         if (speed := peer.images_per_second()) > (best[0] if best else 0):
             best = speed, peer
     return best
@@ -41,9 +44,16 @@ def best_peers(run, device, *, compiles):
         )
     conventional = fastest(run, [Options(*share) for share in shares], device)
     tuned = fastest(run, [Options(*share, timm=True, amp=True) for share in shares], device)
+    if device.type == "cpu":
+        tuned = fastest(run, [Options(0, 1, timm=True, amp=True, processes=cores)], device, tuned)
     tuned = fastest(run, [replace(tuned[1].options, amp=False)], device, tuned)
     if compiles:
-        tuned = fastest(run, [replace(tuned[1].options, compile=True)], device, tuned)
+        tuned = fastest(
+            run,
+            [replace(tuned[1].options, compile=GRAPHS if device.type == "cuda" else "default")],
+            device,
+            tuned,
+        )
     return conventional[1], tuned[1]
 
 
@@ -53,8 +63,10 @@ def ours(request, runs, images):
         started = time.perf_counter()
         frame = bench("kather", seeds=range(100, 100 + runs), out=out, quiet=True, **request)
         whole = time.perf_counter() - started
+        ends = [datetime.fromisoformat(record["finished"]).timestamp() for record in read_all(Path(out))]
+        starts = [end - record["seconds"] for end, record in zip(ends, read_all(Path(out)), strict=True)]
     assert set(frame["status"]) == {"ok"}, frame["error"].tolist()
-    return runs * images / frame["seconds"].max(), runs * images / whole
+    return runs * images / (max(ends) - min(starts)), runs * images / whole
 
 
 def compare(work, data, device, *, repeats, compiles):

@@ -1,6 +1,8 @@
 """The baselines: the same CE run as authors' repositories train it, and with timm at its best."""
 
+import multiprocessing
 import time
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 
@@ -17,6 +19,7 @@ from torchvision import transforms
 from mixnoise.methods import Backbone
 
 MEAN, DEVIATION = (0.65, 0.47, 0.58), (0.25, 0.32, 0.26)
+GRAPHS = "reduce-overhead"
 
 
 @dataclass(frozen=True)
@@ -25,11 +28,16 @@ class Options:
     threads: int
     timm: bool = False
     amp: bool = False
-    compile: bool = False
+    compile: str | None = None
+    processes: int = 1
 
     def __str__(self):
-        flags = [name for name in ("amp", "compile") if getattr(self, name)]
-        return ", ".join([f"{self.workers} workers", f"{self.threads} threads", *flags])
+        flags = (
+            ["bfloat16"] * self.amp
+            + ["compiled"] * bool(self.compile)
+            + ["graphs"] * (self.compile == GRAPHS)
+        )
+        return ", ".join([f"{self.processes} × {self.threads} threads", f"{self.workers} workers", *flags])
 
 
 class Files(torch.utils.data.Dataset):
@@ -108,7 +116,7 @@ class Peer:
         )
         if options.compile:
             torch.compiler.reset()
-            self.model = torch.compile(self.model, dynamic=False)
+            self.model = torch.compile(self.model, dynamic=False, mode=options.compile)
         torch.backends.cudnn.benchmark = True
         self.images_per_second()
 
@@ -130,5 +138,32 @@ class Peer:
         with torch.no_grad():
             for images, labels in self.val:
                 hits += (self._logits(images).argmax(1) == labels.to(self.device)).sum()
-        self.val_acc = 100 * int(hits) / len(self.val.dataset)
+        # Reading a result waits for a GPU.
+        int(hits)
         return seen / (time.perf_counter() - started)
+
+
+_own = []
+
+
+def _make(*arguments):
+    _own.append(Peer(*arguments))
+
+
+def _measure():
+    return _own[0].images_per_second()
+
+
+class SideBySide:
+    """Several runs of a grid at once, each in a process of its own."""
+
+    def __init__(self, run, options, device):
+        self.options, spawn = options, multiprocessing.get_context("spawn")
+        self._pools = [ProcessPoolExecutor(1, spawn) for _ in range(options.processes)]
+        self._each(_make, run, options, device)
+
+    def _each(self, *call):
+        return [job.result() for job in [pool.submit(*call) for pool in self._pools]]
+
+    def images_per_second(self):
+        return sum(self._each(_measure))

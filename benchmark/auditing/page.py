@@ -1,0 +1,59 @@
+"""The review page: one HTML file that holds its script, its data and its pictures."""
+
+import base64
+import hashlib
+import json
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from numpy.typing import NDArray
+from PIL import Image
+
+from mixnoise.datasets import Dataset, Source
+
+# About 25 MB of pictures. Further suspects are shown from their own files.
+MOST_PICTURES = 5000
+PICTURE_SIDE = 112
+TYPICAL = 3
+
+
+def review_page(source: Source, dataset: Dataset, frame: pd.DataFrame) -> str:
+    listing, in_order, is_clean = source.listing, frame.sort_index(), frame["verdict"] == "clean"
+    suspects, number = frame.index[~is_clean].tolist(), {name: n for n, name in enumerate(dataset.classes)}
+    best = frame[is_clean].groupby("label").tail(TYPICAL)
+    typical = [best.index[best["label"] == name].tolist() for name in dataset.classes]
+    shown = [*suspects[:MOST_PICTURES], *best.index] if dataset.form else []
+    images = dataset.images
+    kept = {"split": listing.splits, "true_label": listing.true_labels}
+    data = {
+        "name": source.name,
+        "key": hashlib.sha256(f"{dataset.fingerprint}{listing.names}".encode(errors="replace")).hexdigest()[
+            :16
+        ],
+        "classes": dataset.classes,
+        "names": list(listing.as_written),
+        "files": list(listing.names) if listing.is_of_files else None,
+        "labels": dataset.labels.tolist(),
+        "suggested": in_order["suggested_label"].map(number).fillna(-1).astype(int).tolist(),
+        "suspects": suspects,
+        "scores": frame["noise_score"][~is_clean].round(2).tolist(),
+        "typical": typical,
+        "pictures": {row: _jpeg(images[row]) for row in shown},
+        "columns": {name: list(column) for name, column in kept.items() if column}
+        | ({"group": dataset.units.tolist()} if dataset.has_groups else {}),
+    }
+    parts = {
+        name: Path(__file__).with_name(f"review.{name}").read_text(encoding="utf-8") for name in ("css", "js")
+    }
+    # With no < in it, no name can close the script element.
+    parts["data"] = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
+    return Path(__file__).with_name("review.html").read_text(encoding="utf-8").format(**parts)
+
+
+def _jpeg(pixels: NDArray[Any]) -> str:
+    image, content = Image.fromarray(pixels if pixels.shape[2] > 1 else pixels[..., 0]), BytesIO()
+    image.thumbnail((PICTURE_SIDE, PICTURE_SIDE))
+    image.save(content, "JPEG", quality=80)
+    return base64.b64encode(content.getvalue()).decode()

@@ -1,0 +1,167 @@
+"use strict";
+const data = JSON.parse(document.getElementById("data").textContent);
+const { classes, labels, suggested, suspects, names } = data;
+const OPEN = -1, PAGE = 48, MOST_CLASSES_IN_MATRIX = 30;
+const byId = id => document.getElementById(id);
+const number = value => value.toLocaleString("en");
+const percent = (part, whole) => `${(100 * part / (whole || 1)).toFixed(1)}%`;
+const className = label => label === OPEN ? "no known class" : classes[label];
+const scoreOf = new Map(suspects.map((row, place) => [row, data.scores[place]]));
+
+// A decision is the label that a row should have, or OPEN to remove it.
+const storageKey = `mixnoise-review-${data.key}`;
+let decisions = new Map(), isStored = true, isDownloaded = true;
+try { decisions = new Map(JSON.parse(localStorage.getItem(storageKey))); } catch { isStored = false; }
+let matches = [], page = 0;
+
+// Names only ever enter the page as text nodes and properties.
+function element(tag, properties = {}, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+function fillTable(id, header, rows) {
+  const cell = (content, position) => content instanceof Node ? content : element(position ? "td" : "th", {}, content);
+  byId(id).append(
+    element("tr", {}, ...header.map(text => element("th", {}, text))),
+    ...rows.map(cells => element("tr", {}, ...cells.map(cell))));
+}
+
+function showOverview() {
+  // The last column is for open-set samples.
+  const counts = classes.map(() => Array(classes.length + 1).fill(0));
+  const column = label => label === OPEN ? classes.length : label;
+  labels.forEach((label, row) => counts[label][column(suggested[row])]++);
+  const open = suspects.filter(row => suggested[row] === OPEN).length;
+  const embedded = Object.keys(data.pictures).length;
+  byId("title").textContent = `Label review: ${data.name}`;
+  byId("privacy").textContent = (embedded ? `This file embeds ${number(embedded)} of your images, and all their names. `
+    : "This file holds your samples' names and labels. ") + "They may be patients': share it only as you would the data. It sends nothing.";
+  byId("summary").textContent = `${number(suspects.length)} of ${number(labels.length)} labels (${percent(suspects.length, labels.length)}) `
+    + `look wrong: ${number(suspects.length - open)} belong to another class, and ${number(open)} to no known class. These are a model's estimates.`;
+  byId("usage").textContent = `To use the result: mixnoise audit ${data.files ? "" : "PATH --corrections "}corrected.csv`;
+  fillTable("classes", ["Given label", "Samples", "Other class", "No known class", "Noise"], counts.map((row, label) => {
+    const total = row.reduce((a, b) => a + b), wrong = total - row[label];
+    return [classes[label], number(total), number(wrong - row.at(-1)), number(row.at(-1)), percent(wrong, total)];
+  }));
+  const most = Math.max(1, ...counts.map((row, label) => Math.max(...row.filter((_, other) => other !== label))));
+  const pair = (given, other) => {
+    const count = counts[given][column(other)], isLink = count && given !== other;
+    const choose = () => { byId("given").value = given; byId("suggested").value = other; filter(); };
+    const cell = element("td", {}, isLink ? element("button", { onclick: choose }, number(count)) : number(count));
+    if (isLink) cell.style.background = `rgba(230, 159, 0, ${0.8 * count / most})`;
+    return cell;
+  };
+  const targets = [...classes.keys(), OPEN];
+  if (classes.length <= MOST_CLASSES_IN_MATRIX) {
+    fillTable("matrix", ["", ...targets.map(className)], classes.map((name, given) => [name, ...targets.map(other => pair(given, other))]));
+  } else {
+    const pairs = classes.flatMap((_, given) => targets.filter(other => other !== given && counts[given][column(other)]).map(other => [given, other]));
+    pairs.sort((a, b) => counts[b[0]][column(b[1])] - counts[a[0]][column(a[1])]);
+    fillTable("matrix", ["Given", "Suggested", "The commonest pairs"], pairs.slice(0, 100).map(([given, other]) => [classes[given], className(other), pair(given, other)]));
+  }
+}
+
+function picture(row, properties) {
+  const path = data.files?.[row].replaceAll("\\", "/").replace(/^\/?/, "/").split("/").map(encodeURIComponent).join("/").replace(/^\/(\w)%3A/, "/$1:");
+  const src = row in data.pictures ? `data:image/jpeg;base64,${data.pictures[row]}` : path && `file://${path}`;
+  return src ? element("img", { src, alt: `Not embedded: ${names[row]}`, ...properties }) : "";
+}
+
+function typicalOf(label) {
+  if (label === OPEN || !(data.typical[label][0] in data.pictures)) return "";
+  return element("figure", {}, element("figcaption", {}, `Typical ${classes[label]}`), ...data.typical[label].map(row => picture(row, { title: names[row] })));
+}
+
+function card(row) {
+  const choose = label => () => { decide([[row, label]]); advance(made); };
+  const button = (text, label) => element("button", { onclick: choose(label), tabIndex: -1 }, text);
+  const menu = element("select", { tabIndex: -1, ariaLabel: "Relabel" }, new Option("Relabel…", ""));
+  // Filled on first use, since there may be a thousand classes on each of many cards.
+  menu.onfocus = () => menu.length > 1 || menu.append(...classes.map((name, label) => new Option(name, label)));
+  menu.onchange = () => menu.value && decide([[row, Number(menu.value)]]);
+  const made = element("article", { className: "card", tabIndex: 0 },
+    element("div", { className: "claim" }, `${classes[labels[row]]} → `, element("b", {}, className(suggested[row])), ` (${scoreOf.get(row).toFixed(2)})`),
+    element("div", { className: "name", title: names[row] }, names[row]),
+    element("div", { className: "body" }, picture(row, { className: "own" }), element("div", {}, typicalOf(labels[row]), typicalOf(suggested[row]))),
+    element("div", { className: "actions" }, button("Accept", suggested[row]), button("Keep", labels[row]), menu, button("Remove", OPEN), button("Undo", undefined)),
+    element("div", { className: "outcome" }));
+  made.dataset.row = row;
+  made.onkeydown = event => {
+    const inMenu = event.target === menu, actions = inMenu ? { enter: () => advance(made), escape: () => made.focus() } : {
+      a: choose(suggested[row]), k: choose(labels[row]), x: choose(OPEN), u: () => decide([[row, undefined]]), l: () => menu.focus(),
+      arrowright: () => advance(made), arrowleft: () => advance(made, -1),
+    };
+    const action = actions[event.key.toLowerCase()];
+    if (action && !(event.ctrlKey || event.metaKey || event.altKey)) { event.preventDefault(); action(); }
+  };
+  return made;
+}
+
+function advance(from, step = 1) {
+  const neighbour = step > 0 ? from.nextElementSibling : from.previousElementSibling;
+  if (neighbour) neighbour.focus();
+  else if (turn(step)) byId("cards")[step > 0 ? "firstElementChild" : "lastElementChild"].focus();
+}
+
+function decide(changes) {
+  for (const [row, label] of changes) label === undefined ? decisions.delete(row) : decisions.set(row, label);
+  try { localStorage.setItem(storageKey, JSON.stringify([...decisions])); } catch { isStored = false; }
+  isDownloaded = false;
+  showDecisions();
+}
+
+function showDecisions() {
+  for (const shown of byId("cards").children) {
+    const row = Number(shown.dataset.row), label = decisions.get(row);
+    shown.classList.toggle("decided", label !== undefined);
+    shown.lastChild.textContent = label === undefined ? "" : label === OPEN ? "Removed" : `${label === labels[row] ? "Kept as" : "Now"} ${classes[label]}`;
+  }
+  byId("progress").textContent = `${number(decisions.size)} of ${number(suspects.length)} decided`;
+}
+
+const onPage = () => matches.slice(page * PAGE, (page + 1) * PAGE);
+
+function turn(step) {
+  if (step && (page + step < 0 || (page + step) * PAGE >= matches.length)) return false;
+  page += step;
+  byId("cards").replaceChildren(...onPage().map(card));
+  byId("position").textContent = matches.length ? `${number(page * PAGE + 1)}–${number(page * PAGE + onPage().length)} of ${number(matches.length)}` : "none";
+  showDecisions();
+  return true;
+}
+
+function filter() {
+  const [given, other, state, text] = ["given", "suggested", "state", "search"].map(id => byId(id).value.toLowerCase());
+  matches = suspects.filter(row => (!given || labels[row] === Number(given)) && (!other || suggested[row] === Number(other))
+    && (!state || decisions.has(row) === (state === "decided")) && (!text || names[row].toLowerCase().includes(text)));
+  page = 0;
+  turn(0);
+}
+
+function correctedTable() {
+  // An apostrophe keeps a spreadsheet from running a name as a formula; mixnoise takes it off again.
+  const cell = value => `"${String(value).replace(/^(?![+-]\d+(\.\d+)?$)(?=[=+\-@\t\r])/, "'").replaceAll('"', '""')}"`;
+  const others = Object.values(data.columns), rows = [["image", "label", ...Object.keys(data.columns)]];
+  labels.forEach((given, row) => {
+    const label = decisions.get(row) ?? given;
+    if (label !== OPEN) rows.push([(data.files ?? names)[row], classes[label], ...others.map(column => column[row])]);
+  });
+  return `\ufeff${rows.map(cells => cells.map(cell).join(",")).join("\r\n")}\r\n`;
+}
+
+byId("given").append(new Option("any", ""), ...classes.map((name, label) => new Option(name, label)));
+byId("suggested").append(new Option("any", ""), ...[OPEN, ...classes.keys()].map(label => new Option(className(label), label)));
+for (const id of ["given", "suggested", "state", "search"]) byId(id)[id === "search" ? "oninput" : "onchange"] = filter;
+byId("previous").onclick = () => turn(-1);
+byId("next").onclick = () => turn(1);
+byId("accept-page").onclick = () => decide(onPage().filter(row => !decisions.has(row)).map(row => [row, suggested[row]]));
+byId("download").onclick = () => {
+  element("a", { href: URL.createObjectURL(new Blob([correctedTable()], { type: "text/csv" })), download: "corrected.csv" }).click();
+  isDownloaded = true;
+};
+onbeforeunload = event => { if (!isStored && !isDownloaded) event.preventDefault(); };
+showOverview();
+filter();
+byId("cards").firstElementChild?.focus({ preventScroll: true });
