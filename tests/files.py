@@ -1,7 +1,10 @@
 """Small data sets on disk, as a user would have them."""
 
 import numpy as np
+import timm
+import torch
 from PIL import Image
+from safetensors.torch import save_file
 
 
 def pixels(seed, shape=(12, 12, 3)):
@@ -25,3 +28,19 @@ def blobs(size=300, classes=3, width=8):
     """Feature vectors that a linear model separates."""
     rng, labels = np.random.default_rng(0), np.arange(size) % classes
     return (4 * np.eye(width)[labels] + rng.standard_normal((size, width))).astype(np.float32), labels
+
+
+def write_colours(root, classes, per_class=30):
+    """A colour for each class. The first image of each folder belongs to the next one."""
+    for label, name in enumerate(classes):
+        for number in range(per_class):
+            colour = 180 * np.eye(3, dtype=np.uint8)[(label + (number == 0)) % len(classes)]
+            save(pixels([label, number]) // 4 + colour, root / name / f"{number}.png")
+    return root
+
+
+def write_weights(folder):
+    """For timm's `test_resnet`."""
+    torch.manual_seed(0)
+    save_file(timm.create_model("test_resnet").state_dict(), folder / "weights.safetensors")
+    return folder / "weights.safetensors"

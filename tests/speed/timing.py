@@ -11,7 +11,7 @@ from mixnoise.benchmark.grid.request import read_request
 
 
 def plan_of(dataset="kather", **request):
-    return plan(read_request(dataset, seeds=100, usual=ONE_CELL, **request))
+    return plan(read_request(dataset, usual=ONE_CELL, **{"seeds": 100} | request))
 
 
 def seconds(work, device=None):

@@ -1,0 +1,111 @@
+"""The review page in headless Chromium, which can resolve no host."""
+
+import shutil
+import time
+
+import numpy as np
+import pandas as pd
+import pytest
+from selenium import webdriver
+from selenium.webdriver import ActionChains, Keys
+from selenium.webdriver.support.select import Select
+
+from mixnoise.benchmark import audit
+from mixnoise.benchmark.auditing.page import review_page
+from mixnoise.datasets import Source, load
+from mixnoise.datasets.arrays import read_arrays
+
+from files import pixels, write_colours, write_weights
+from support import wait_until
+
+pytestmark = pytest.mark.slow
+
+CLASSES = ['<img src=x onerror="document.title=1">', "=1+1", "naïve, 50% {x}"]
+
+
+@pytest.fixture
+def browser(tmp_path):
+    if not (driver := shutil.which("chromedriver")):
+        pytest.skip("needs Debian's chromium-driver")
+    options = webdriver.ChromeOptions()
+    for flag in (
+        "headless=new",
+        "no-sandbox",
+        "no-proxy-server",
+        "host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost",
+    ):
+        options.add_argument(f"--{flag}")
+    options.add_experimental_option("prefs", {"download.default_directory": str(tmp_path / "downloads")})
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as chrome:
+        yield chrome
+        assert chrome.get_log("browser") == []
+
+
+def texts(browser, selector):
+    return [found.text for found in browser.find_elements("css selector", selector)]
+
+
+def downloaded(browser, tmp_path):
+    browser.find_element("id", "download").click()
+    wait_until((file := tmp_path / "downloads/corrected.csv").exists, 20)
+    return file
+
+
+def test_a_review_by_keyboard_and_mouse_reads_back(browser, tmp_path):
+    root, options = write_colours(tmp_path / "scans", CLASSES), {"settings": {"training.image_size": 32}}
+    options |= {"backbone": "test_resnet", "weights": write_weights(tmp_path), "quiet": True}
+    first, second, third = audit(root, out=tmp_path / "out", **options).head(3).itertuples()
+    browser.get((tmp_path / "out/review.html").as_uri())
+    assert browser.title == "Label review"
+    assert "embeds 12 of your images" in texts(browser, "#privacy")[0]
+    assert texts(browser, "#classes th")[5:] == CLASSES
+    assert browser.execute_script("return [...document.images].map(image => image.naturalWidth)") == [32] * 21
+
+    ActionChains(browser).send_keys("x", Keys.ARROW_LEFT, "u", "a", "x", "l", Keys.END, Keys.ENTER).perform()
+    browser.refresh()
+    assert texts(browser, ".outcome")[:2] == [f"Now {first.suggested_label}", "Removed"]
+    assert texts(browser, ".outcome")[2].endswith(CLASSES[2])
+    browser.find_elements("xpath", "//button[.='Keep']")[2].click()
+    browser.find_element("css selector", "#matrix button").click()
+    assert texts(browser, ".name") == [f"{CLASSES[0]}/0.png"]
+    Select(browser.find_element("id", "state")).select_by_visible_text("undecided")
+    assert texts(browser, "#position") == ["none"]
+
+    file = downloaded(browser, tmp_path)
+    assert '"\'=1+1"' in file.read_text()
+    data = load(file, side=8)
+    labels = {
+        name.removeprefix(f"{root}/"): data.classes[n]
+        for name, n in zip(data.names, data.labels, strict=True)
+    }
+    assert (labels[first.image], labels.get(second.image), labels[third.image]) == (
+        first.suggested_label,
+        None,
+        third.label,
+    )
+    assert audit(file, out=tmp_path / "again", **options).query("verdict != 'clean'")["label"].tolist() == [
+        third.label
+    ]
+
+
+def test_it_stays_quick_at_a_hundred_thousand_images(browser, tmp_path):
+    size = 100_000
+    source = Source(read_arrays(pixels(0, (size, 8, 8)), np.arange(size) % 10, None))
+    labels, is_clean = np.arange(size) % 10, np.arange(size) >= 40_000
+    columns = {"label": labels.astype(str), "suggested_label": ((labels + ~is_clean) % 10).astype(str)}
+    frame = pd.DataFrame(
+        columns | {"verdict": np.where(is_clean, "clean", "closed"), "noise_score": 1.0 - is_clean}
+    )
+    (page := tmp_path / "review.html").write_text(
+        review_page(source, source.load(16), frame), encoding="utf-8"
+    )
+    started = time.perf_counter()
+    browser.get(page.as_uri())
+    opened = time.perf_counter()
+    browser.find_element("id", "accept-page").click()
+    Select(browser.find_element("id", "given")).select_by_visible_text("3")
+    assert texts(browser, "#position") == ["1–48 of 4,000"]
+    print(f"Opened in {opened - started:.2f} s; decided and filtered in {time.perf_counter() - opened:.2f} s")
+    assert time.perf_counter() - started < 10
+    assert (pd.read_csv(downloaded(browser, tmp_path))["label"] != labels).sum() == 48
