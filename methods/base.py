@@ -46,6 +46,8 @@ class Verdicts:
     """Higher for a sample that is likelier to be open-set."""
     tells_open: bool = True
     """False if `types` only parts CLEAN from the rest, so that it is scored on that alone."""
+    suggested_labels: Tensor | None = None
+    """The label that each sample should have. An open-set sample keeps the one that it was given."""
 
 
 class Method(nn.Module):
