@@ -1,0 +1,166 @@
+"""Infers each sample's true class, one of K or open-set, from feature vectors and noisy labels alone.
+
+docs/auto.md derives it. Arrays over true classes have K + 1 entries, the open-set class last.
+"""
+
+import math
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from .base import CLOSED, Verdicts
+from .kernels import TINY, KernelRidge
+from .losses import MASKED
+
+ROUNDS = 20
+STEPS = 4
+# The share of a label's samples, most typical first, that give the first estimate of its class's noise.
+ANCHORS = 0.25
+START_TEMPERATURE = 0.05
+# Added to the regression's votes, which can be zero or negative, before their logarithm.
+FLOOR = 0.03
+PSEUDO_SAMPLES = 10
+SHARPEN = 1.25
+# A flatter prior could pass noise off as doubt about every image, which is a rival optimum.
+FLATTEST, SHARPEST = 1.5, 10.0
+# Labels alone cannot tell an open-set class from the overlap of the known ones. These two guards do.
+OPEN_BIAS_LEAD = 0.5
+LEAST_SEPARATION = 2.0
+
+
+@dataclass(frozen=True)
+class NoiseModel:
+    """p(true class | image) and p(label | true class), as `infer` fitted them."""
+
+    prior: Tensor
+    """N × (K + 1): each sample's true class, judged without its own label."""
+    transition: Tensor
+    """(K + 1) × K: the distribution of the label for each true class."""
+    regression: KernelRidge
+    targets: Tensor
+    sharpness: Tensor
+    bias: Tensor
+
+    def predict(self, features: Tensor) -> Tensor:
+        """The prior of new samples. Its last column is the chance that they are of no known class."""
+        evidence = _evidence(self.regression.predict(features, self.targets))
+        return (self.sharpness * evidence + self.bias).softmax(1)
+
+
+def posterior(prior: Tensor, transition: Tensor, labels: Tensor) -> Tensor:
+    """Bayes' rule: the true class, given the label as well. `prior` need not be normalised."""
+    return F.normalize(prior * transition.T[labels], p=1, eps=1e-30)
+
+
+def verdicts_from(beliefs: Tensor, labels: Tensor) -> Verdicts:
+    """The likeliest type by a posterior. The scores are the chances of being noisy and of being open-set."""
+    known, given = beliefs[:, :-1], labels[:, None]
+    clean, others, is_open = known.gather(1, given)[:, 0], known.scatter(1, given, 0), beliefs[:, -1]
+    closed = others.sum(1)
+    types = torch.stack([clean, closed, is_open], 1).argmax(1)
+    suggested = others.argmax(1).where(types == CLOSED, labels)
+    return Verdicts(types, closed + is_open, is_open, suggested_labels=suggested)
+
+
+def noise_rates(beliefs: Tensor, labels: Tensor) -> tuple[float, float]:
+    """The expected α and β under a posterior."""
+    noisy = beliefs.scatter(1, labels[:, None], 0)
+    total = float(noisy.sum())
+    return total / len(labels), float(noisy[:, -1].sum()) / total if total else 0.0
+
+
+@torch.no_grad()
+def infer(
+    features: Tensor,
+    labels: Tensor,
+    num_classes: int,
+    *,
+    whiten: bool = False,
+    rounds: int = ROUNDS,
+    open_set: bool = True,
+    guard_open: bool = True,
+) -> NoiseModel:
+    """Fit the noise model by EM. It draws landmarks from torch's global random stream."""
+    given = F.one_hot(labels, num_classes).to(features.dtype)
+    regression = KernelRidge(features, given.sum(0)[labels].rsqrt(), whiten=whiten)
+    if not open_set:
+        return _fitted(regression, given, rounds, open_lead=MASKED)
+    if not guard_open:
+        return _fitted(regression, given, rounds, open_lead=math.inf)
+    model = _fitted(regression, given, rounds, open_lead=OPEN_BIAS_LEAD)
+    beliefs = posterior(model.prior, model.transition, labels)
+    # The fewer classes hold most of the labels, the more easily their overlap passes for an open-set class.
+    concentration = float(given.mean(0).square().sum())
+    if separation(regression.directions(features), beliefs) >= LEAST_SEPARATION * (1 + concentration):
+        return model
+    return _fitted(regression, given, -(-rounds // 2), open_lead=MASKED)
+
+
+def separation(points: Tensor, beliefs: Tensor) -> float:
+    """How far the open-set mean lies off the flat through the known classes' means.
+
+    The unit is the known samples' deviation in that direction. An overlap of classes lies near that flat.
+    """
+    sizes = beliefs.sum(0)
+    if sizes[-1] < 1:
+        return 0.0
+    means = beliefs.T @ points / (sizes[:, None] + TINY)
+    spans, offset = (means[1:-1] - means[0]).T, means[-1] - means[0]
+    offset = offset - spans @ (torch.linalg.pinv(spans) @ offset)
+    along, weights = points @ F.normalize(offset, dim=0), F.normalize(beliefs[:, :-1].sum(1), p=1, dim=0)
+    return float(offset.norm() / ((weights @ (along - weights @ along).square()).sqrt() + TINY))
+
+
+def _fitted(regression: KernelRidge, given: Tensor, rounds: int, *, open_lead: float) -> NoiseModel:
+    """`open_lead` is the most by which the open-set class's bias may exceed the mean of the others'."""
+    labels = given.argmax(1)
+    prior, transition = _first_guess(regression.left_out(given), given, open_set=open_lead > MASKED)
+    sharpness, bias = given.new_tensor(FLATTEST), given.new_zeros(len(transition))
+    bias[-1] = min(0, open_lead)
+    for _ in range(rounds):
+        targets = F.normalize(posterior(prior, transition, labels) ** SHARPEN, p=1)
+        evidence = _evidence(regression.left_out(targets))
+        prior = (sharpness * evidence + bias).softmax(1)
+        for _ in range(STEPS):
+            beliefs = posterior(prior, transition, labels)
+            transition = _transition(beliefs, given)
+            # A scoring step for the sharpness, whose EM step would crawl; iterative scaling for the bias.
+            slopes = ((beliefs - prior) * evidence).sum(1)
+            step = slopes.sum() / (slopes.square().sum() + TINY)
+            sharpness = (sharpness + step.clamp(-0.5, 0.5)).clamp(FLATTEST, SHARPEST)
+            expected = (sharpness * evidence + bias).softmax(1).sum(0)
+            bias += ((beliefs.sum(0) + 1) / (expected + 1)).log()
+            bias[-1] = bias[-1].minimum(bias[:-1].mean() + open_lead)
+            prior = (sharpness * evidence + bias).softmax(1)
+    return NoiseModel(prior, transition, regression, targets, sharpness, bias)
+
+
+def _evidence(votes: Tensor) -> Tensor:
+    return (votes.clamp_min(0) + FLOOR).log()
+
+
+def _first_guess(votes: Tensor, given: Tensor, *, open_set: bool) -> tuple[Tensor, Tensor]:
+    """A class's row of the transition matrix is the labels of its most typical samples.
+
+    A sample then starts in the class whose row is nearest to the labels around it.
+    """
+    sizes = (ANCHORS * given.sum(0)).long().clamp_min(1).tolist()
+    rows = [given[column.topk(size).indices].mean(0) for column, size in zip(votes.T, sizes, strict=True)]
+    transition = 0.98 * torch.stack([*rows, given.mean(0)]) + 0.02 / given.shape[1]
+    closeness = -torch.cdist(votes, transition).square() / START_TEMPERATURE
+    if not open_set:
+        closeness[:, -1] = MASKED
+    return closeness.softmax(1) + 1e-3, transition
+
+
+def _transition(beliefs: Tensor, given: Tensor) -> Tensor:
+    """Expected counts, drawn towards symmetric noise so that a rare class has a sound row.
+
+    The open-set row is fixed at the labels' shares: left free, it would take over two classes' overlap.
+    """
+    counts, num_classes = beliefs[:, :-1].T @ given, given.shape[1]
+    rate = (1 - counts.trace() / counts.sum().clamp_min(TINY)).clamp(1e-3, 1 - 1 / num_classes)
+    symmetric = (1 - rate).where(torch.eye(num_classes, device=given.device) > 0, rate / (num_classes - 1))
+    return torch.cat([F.normalize(counts + PSEUDO_SAMPLES * symmetric, p=1), given.mean(0, keepdim=True)])
