@@ -1,0 +1,112 @@
+"""Auto, its inference and its regression."""
+
+import numpy as np
+import pytest
+import torch
+
+from mixnoise.methods import CLEAN, CLOSED, OPEN
+from mixnoise.methods.inference import infer, noise_rates, posterior, verdicts_from
+from mixnoise.methods.kernels import KernelRidge
+
+from support import digits_task, trained, trainer
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+def blobs(sizes, *, strangers=0, flips=0.0, spread=1.0):
+    """Features, labels and true classes. Open-set samples have a blob of their own and random labels."""
+    count = len(sizes)
+    truth = torch.arange(count + 1).repeat_interleave(torch.tensor([*sizes, strangers]))
+    features = 3 * torch.eye(count + 1).repeat(1, 4)[truth] + spread * torch.randn(len(truth), 4 * count + 4)
+    other = (truth + torch.randint(1, count, truth.shape)) % count
+    labels = other.where(torch.rand(len(truth)) < flips, truth)
+    return features, labels.where(truth < count, torch.randint(count, truth.shape)), truth
+
+
+def judged(features, labels, **options):
+    model = infer(features, labels, int(labels.max()) + 1, **options)
+    return model, posterior(model.prior, model.transition, labels)
+
+
+def test_a_samples_own_target_moves_its_fit_but_not_its_left_out_prediction():
+    features, targets = torch.randn(40, 5).double(), torch.randn(40, 2).double()
+    regression = KernelRidge(features, torch.ones(40))
+    # The change also shifts the targets' mean, which alone reaches the left-out prediction.
+    changed = targets.clone()
+    changed[0] += 10
+    assert (regression.predict(features, changed) - regression.predict(features, targets))[0].min() > 3
+    assert (regression.left_out(changed) - regression.left_out(targets))[0].abs().max() < 10 / 40
+
+
+def test_bayes_rule_and_what_follows_from_it():
+    transition = torch.tensor([[0.8, 0.2], [0.4, 0.6], [0.5, 0.5]])
+    prior = torch.tensor([[0.5, 0.5, 0.0], [0.9, 0.1, 0.0], [0.0, 0.25, 0.8]])
+    labels = torch.tensor([0, 1, 0])
+    beliefs = posterior(prior, transition, labels)
+    torch.testing.assert_close(beliefs, torch.tensor([[2 / 3, 1 / 3, 0], [0.75, 0.25, 0], [0, 0.2, 0.8]]))
+    verdicts = verdicts_from(beliefs, labels)
+    assert verdicts.types.tolist() == [CLEAN, CLOSED, OPEN]
+    assert verdicts.suggested_labels.tolist() == [0, 0, 0]
+    assert verdicts.noise_score.tolist() == pytest.approx([1 / 3, 0.75, 1])
+    assert verdicts.open_score.tolist() == pytest.approx([0, 0, 0.8])
+    assert noise_rates(beliefs, labels) == pytest.approx((25 / 36, 0.8 * 12 / 25))
+
+
+def test_it_recovers_the_classes_the_rates_and_the_transition_matrix():
+    features, labels, truth = blobs([300] * 4, strangers=200, flips=0.3)
+    model, beliefs = judged(features, labels)
+    assert (beliefs.argmax(1) == truth).float().mean() > 0.98
+    wrong = int((labels != truth).sum())
+    assert noise_rates(beliefs, labels) == pytest.approx((wrong / 1400, 200 / wrong), abs=0.02)
+    assert model.transition.diagonal().tolist() == pytest.approx([0.7] * 4, abs=0.07)
+
+    new_features, _, new_truth = blobs([50] * 4, strangers=50)
+    assert (model.predict(new_features).argmax(1) == new_truth).float().mean() > 0.97
+    assert judged(features, labels, open_set=False)[1][:, -1].max() == 0
+
+
+@pytest.mark.parametrize("sizes", [[600, 600], [300] * 4])
+def test_overlap_between_clean_classes_is_not_taken_for_noise(sizes):
+    features, labels, _ = blobs(sizes, spread=3.5)
+    model, beliefs = judged(features, labels)
+    assert (model.prior.argmax(1) != labels).float().mean() > 0.1
+    assert (verdicts_from(beliefs, labels).types != CLEAN).float().mean() < 0.03
+
+
+def test_a_rare_class_survives_although_most_of_its_labels_are_wrong():
+    features, labels, truth = blobs([1000, 300, 25], flips=0.2)
+    assert (truth[labels == 2] == 2).float().mean() < 0.2
+    suggested = verdicts_from(judged(features, labels)[1], labels).suggested_labels
+    assert (suggested[truth == 2] == 2).float().mean() > 0.85
+    assert (truth[suggested == 2] == 2).float().mean() > 0.85
+
+
+@pytest.mark.parametrize("features", [torch.ones(1, 3), torch.zeros(20, 3), torch.eye(20, 1)])
+@pytest.mark.parametrize("whiten", [False, True])
+def test_degenerate_input_gives_distributions(features, whiten):
+    labels = torch.arange(len(features)) % 2
+    model = infer(features, labels, 3, whiten=whiten)
+    torch.testing.assert_close(
+        posterior(model.prior, model.transition, labels).sum(1), torch.ones(len(labels))
+    )
+
+
+def test_on_noisy_digits_it_corrects_labels_and_estimates_alpha():
+    run = trained(trainer("auto", epochs=16))
+    last, truth = run.history[-1], run.task.train
+    assert (
+        last["dev_acc"]
+        > trained(trainer("auto", epochs=16, settings={"relabel": False})).history[-1]["dev_acc"] + 10
+    )
+    assert last["estimated_alpha"] == pytest.approx(truth.realised_alpha, abs=0.08)
+    suggested = run.method.verdicts().suggested_labels.numpy()
+    assert np.mean((suggested == truth.true_labels)[truth.true_labels >= 0]) > 0.93
+
+
+def test_on_clean_digits_it_flags_almost_nothing():
+    last = trained(trainer("auto", task=digits_task(alpha=0), epochs=8)).history[-1]
+    assert last["type_acc"] > 99
+    assert last["judged_open"] == 0
