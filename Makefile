@@ -13,12 +13,13 @@ dr = $(call option,gold,GOLD) $(call option,train-list,TRAIN_LIST)
 logged = $(if $(WANDB),,WANDB_MODE=offline) $(BIN)/mixnoise bench $(1) $(grid) $(call option,data,DATA) \
 	--wandb="$${WANDB:-mixnoise}"
 
-.PHONY: help install demo bench-kather bench-dr speed scale gpu-check test test-slow test-slurm lint
+.PHONY: help install demo bench-kather bench-dr bench-audit speed scale gpu-check test test-slow test-slurm lint
 
 help:
 	@echo "make demo          a small grid on the embedded digits"
 	@echo "make bench-kather  the paper's grid; takes METHODS= ALPHA= BETA= SEEDS= PRESET= DATA= OUT= WANDB="
 	@echo "make bench-dr      Kaggle DR in five classes, then two; needs DATA=, also takes GOLD= TRAIN_LIST="
+	@echo "make bench-audit   audit against cleanlab; needs MIXNOISE_DATA"
 	@echo "make speed         mixnoise against its peers; also scale and gpu-check. They take DATA="
 	@echo "make test          the tests; also test-slow, test-slurm, lint and install"
 
@@ -44,6 +45,10 @@ bench-dr: $(READY)
 
 speed: $(READY)
 	@$(allocator) $(BIN)/python tests/speed/speed.py $(call option,data,DATA) $(call option,parts,PARTS)
+
+bench-audit: $(READY)
+	$(BIN)/pip install --quiet --editable ".[peers]"
+	@$(BIN)/python tests/speed/cleanlab_peer.py $(call option,seeds,SEEDS) $(call option,parts,PARTS)
 
 scale: $(READY)
 	@$(BIN)/python tests/speed/scale.py $(call option,data,DATA)

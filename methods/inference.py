@@ -13,14 +13,13 @@ from torch import Tensor
 from .base import CLOSED, Verdicts
 from .kernels import TINY, KernelRidge
 from .losses import MASKED
+from .predictor import Predictor, evidence_of, remoteness
 
 ROUNDS = 20
 STEPS = 4
 # The share of a label's samples, most typical first, that give the first estimate of its class's noise.
 ANCHORS = 0.25
 START_TEMPERATURE = 0.05
-# Added to the regression's votes, which can be zero or negative, before their logarithm.
-FLOOR = 0.03
 PSEUDO_SAMPLES = 10
 SHARPEN = 1.25
 # A flatter prior could pass noise off as doubt about every image, which is a rival optimum.
@@ -28,6 +27,9 @@ FLATTEST, SHARPEST = 1.5, 10.0
 # Labels alone cannot tell an open-set class from the overlap of the known ones. These two guards do.
 OPEN_BIAS_LEAD = 0.5
 LEAST_SEPARATION = 2.0
+# A new sample is unknown if it is more remote than this share of the training samples.
+REACH = 0.995
+ROWS_FOR_REACH = 10_000
 
 
 @dataclass(frozen=True)
@@ -43,10 +45,13 @@ class NoiseModel:
     sharpness: Tensor
     bias: Tensor
 
-    def predict(self, features: Tensor) -> Tensor:
-        """The prior of new samples. Its last column is the chance that they are of no known class."""
-        evidence = _evidence(self.regression.predict(features, self.targets))
-        return (self.sharpness * evidence + self.bias).softmax(1)
+    def predictor(self, features: Tensor) -> Predictor:
+        """What it takes to judge new samples. `features` are those that it was fitted on."""
+        kernel, targets = self.regression.kernel, self.targets
+        every = 1 + len(features) // ROWS_FOR_REACH
+        reach = remoteness(kernel, features[::every]).quantile(REACH)
+        votes = self.regression.coefficients(targets), targets.mean(0)
+        return Predictor(kernel, *votes, self.sharpness, self.bias, reach)
 
 
 def posterior(prior: Tensor, transition: Tensor, labels: Tensor) -> Tensor:
@@ -77,6 +82,7 @@ def infer(
     labels: Tensor,
     num_classes: int,
     *,
+    groups: Tensor | None = None,
     whiten: bool = False,
     rounds: int = ROUNDS,
     open_set: bool = True,
@@ -84,7 +90,7 @@ def infer(
 ) -> NoiseModel:
     """Fit the noise model by EM. It draws landmarks from torch's global random stream."""
     given = F.one_hot(labels, num_classes).to(features.dtype)
-    regression = KernelRidge(features, given.sum(0)[labels].rsqrt(), whiten=whiten)
+    regression = KernelRidge(features, given.sum(0)[labels].rsqrt(), whiten=whiten, groups=groups)
     if not open_set:
         return _fitted(regression, given, rounds, open_lead=MASKED)
     if not guard_open:
@@ -93,7 +99,7 @@ def infer(
     beliefs = posterior(model.prior, model.transition, labels)
     # The fewer classes hold most of the labels, the more easily their overlap passes for an open-set class.
     concentration = float(given.mean(0).square().sum())
-    if separation(regression.directions(features), beliefs) >= LEAST_SEPARATION * (1 + concentration):
+    if separation(regression.kernel.directions(features), beliefs) >= LEAST_SEPARATION * (1 + concentration):
         return model
     return _fitted(regression, given, -(-rounds // 2), open_lead=MASKED)
 
@@ -121,7 +127,7 @@ def _fitted(regression: KernelRidge, given: Tensor, rounds: int, *, open_lead: f
     bias[-1] = min(0, open_lead)
     for _ in range(rounds):
         targets = F.normalize(posterior(prior, transition, labels) ** SHARPEN, p=1)
-        evidence = _evidence(regression.left_out(targets))
+        evidence = evidence_of(regression.left_out(targets))
         prior = (sharpness * evidence + bias).softmax(1)
         for _ in range(STEPS):
             beliefs = posterior(prior, transition, labels)
@@ -135,10 +141,6 @@ def _fitted(regression: KernelRidge, given: Tensor, rounds: int, *, open_lead: f
             bias[-1] = bias[-1].minimum(bias[:-1].mean() + open_lead)
             prior = (sharpness * evidence + bias).softmax(1)
     return NoiseModel(prior, transition, regression, targets, sharpness, bias)
-
-
-def _evidence(votes: Tensor) -> Tensor:
-    return (votes.clamp_min(0) + FLOOR).log()
 
 
 def _first_guess(votes: Tensor, given: Tensor, *, open_set: bool) -> tuple[Tensor, Tensor]:

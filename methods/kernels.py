@@ -1,5 +1,8 @@
 """Kernel ridge regression with leave-one-out predictions, in time linear in the number of samples."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -12,63 +15,105 @@ RIDGE = 0.3
 JITTER = 1e-3
 TINY = 1e-6
 ROWS_AT_ONCE = 4096
+MOST_LEVERAGE, MOST_GROUP_LEVERAGE = 0.99, 0.9999
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A Gaussian kernel from the directions of standardised features to a few landmarks."""
+
+    mean: Tensor
+    scale: Tensor
+    whitening: Tensor
+    """Empty for none."""
+    landmarks: Tensor
+    width: Tensor
+
+    @classmethod
+    def fitted(cls, features: Tensor, weights: Tensor, whiten: bool) -> "Kernel":
+        deviation, mean = torch.std_mean(features, 0, correction=0)
+        scale, empty = 1 / (deviation + 1e-3 * deviation.mean() + TINY), features.new_empty(0)
+        kernel = cls(
+            mean, scale, _half_whitening((features - mean) * scale) if whiten else empty, empty, empty
+        )
+        count = min(max(len(features) // SAMPLES_PER_LANDMARK, FEWEST_LANDMARKS), MOST_LANDMARKS)
+        landmarks = kernel.directions(features[weights.multinomial(min(count, len(features)))])
+        width = BANDWIDTH * _squared_distances(landmarks, landmarks).quantile(0.1).clamp_min(0.01)
+        return replace(kernel, landmarks=landmarks, width=width)
+
+    def directions(self, features: Tensor) -> Tensor:
+        """The unit vectors that the kernel compares."""
+        standard = (features - self.mean) * self.scale
+        return F.normalize(standard @ self.whitening if len(self.whitening) else standard)
+
+    def distances(self, features: Tensor) -> Tensor:
+        return _squared_distances(self.directions(features), self.landmarks)
+
+    def __call__(self, features: Tensor) -> Tensor:
+        return (-self.distances(features) / self.width).exp()
 
 
 class KernelRidge:
-    """A Gaussian kernel on the directions of standardised features, in Nyström's approximation.
+    """Regression on that kernel, in Nyström's approximation.
 
     `weights` are the samples' relative chances of becoming landmarks. `whiten` evens out features that a few
-    directions dominate, as the class directions do in a network that is being trained.
+    directions dominate, as the class directions do in a network that is being trained. Samples with the same
+    number in `groups` are left out together.
     """
 
-    def __init__(self, features: Tensor, weights: Tensor, *, whiten: bool = False) -> None:
-        deviation, self._mean = torch.std_mean(features, 0, correction=0)
-        self._scale = 1 / (deviation + 1e-3 * deviation.mean() + TINY)
-        self._whitening = _half_whitening((features - self._mean) * self._scale) if whiten else None
-        count = min(max(len(features) // SAMPLES_PER_LANDMARK, FEWEST_LANDMARKS), MOST_LANDMARKS)
-        self._landmarks = self.directions(features[weights.multinomial(min(count, len(features)))])
-        distances = _squared_distances(self._landmarks, self._landmarks)
-        self._width = BANDWIDTH * distances.quantile(0.1).clamp_min(0.01)
-
+    def __init__(
+        self, features: Tensor, weights: Tensor, *, whiten: bool = False, groups: Tensor | None = None
+    ) -> None:
+        self.kernel = Kernel.fitted(features, weights, whiten)
+        distances = _squared_distances(self.kernel.landmarks, self.kernel.landmarks)
         # The kernel's columns are nearly collinear, so single precision would lose the small eigenvalues.
-        system = RIDGE * (-distances.double() / self._width).exp()
+        system = RIDGE * (-distances.double() / self.kernel.width).exp()
         system.diagonal().add_(JITTER)
         self._basis = features.new_empty(len(features), len(system))
         for rows, part in zip(self._basis.split(ROWS_AT_ONCE), features.split(ROWS_AT_ONCE), strict=True):
-            kernel = rows.copy_(self._kernel(part)).double()
+            kernel = rows.copy_(self.kernel(part)).double()
             system += kernel.T @ kernel
         self._factor = torch.linalg.cholesky(system, upper=True).to(features.dtype)
         for rows in self._basis.split(ROWS_AT_ONCE):
             rows.copy_(self._in_basis(rows))
-        self._leverage = self._basis.norm(dim=1, keepdim=True).square().clamp_max(0.99)
+        self._leverage = self._basis.norm(dim=1, keepdim=True).square().clamp_max(MOST_LEVERAGE)
+        self._blocks = [(rows, *self._block(rows)) for rows in (() if groups is None else _by_size(groups))]
+
+    def _block(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """For groups of one size: (I - H)⁻¹ of each group's own block of H is I + U diag(gains) Uᵀ."""
+        axes, values, _ = torch.linalg.svd(self._basis[rows], full_matrices=False)
+        leverages = values.square().clamp_max(MOST_GROUP_LEVERAGE)
+        return axes, (leverages / (1 - leverages))[..., None]
 
     def left_out(self, targets: Tensor) -> Tensor:
-        """Each sample's row of `targets`, as predicted from all the other rows."""
+        """Each sample's row of `targets`, as predicted from the rows outside its group."""
         mean = targets.mean(0)
         centred = targets - mean
         fitted = self._basis @ (self._basis.T @ centred)
-        without_own: Tensor = (fitted - self._leverage * centred) / (1 - self._leverage)
-        return mean + without_own
+        votes: Tensor = mean + (fitted - self._leverage * centred) / (1 - self._leverage)
+        for rows, axes, gains in self._blocks:
+            residuals = centred[rows] - fitted[rows]
+            votes[rows] = targets[rows] - residuals - axes @ (gains * (axes.mT @ residuals))
+        return votes
 
-    def predict(self, features: Tensor, targets: Tensor) -> Tensor:
-        """The rows that new samples would have in `targets`."""
-        mean = targets.mean(0)
-        weights = self._basis.T @ (targets - mean)
-        parts = features.split(ROWS_AT_ONCE)
-        return mean + torch.cat([self._in_basis(self._kernel(part)) @ weights for part in parts])
-
-    def directions(self, features: Tensor) -> Tensor:
-        """The unit vectors that the kernel compares."""
-        standard = (features - self._mean) * self._scale
-        return F.normalize(standard if self._whitening is None else standard @ self._whitening)
-
-    def _kernel(self, features: Tensor) -> Tensor:
-        return (-_squared_distances(self.directions(features), self._landmarks) / self._width).exp()
+    def coefficients(self, targets: Tensor) -> Tensor:
+        """New samples' rows of `targets` are their kernel times this, plus the targets' mean."""
+        weights = self._basis.T @ (targets - targets.mean(0))
+        solved: Tensor = torch.linalg.solve_triangular(self._factor, weights, upper=True)
+        return solved
 
     def _in_basis(self, kernel: Tensor) -> Tensor:
         """Coordinates whose inner products are the entries of the hat matrix."""
         solved: Tensor = torch.linalg.solve_triangular(self._factor, kernel, upper=True, left=False)
         return solved
+
+
+def _by_size(groups: Tensor) -> Iterator[Tensor]:
+    """The rows of the groups with more than one sample, as a matrix for each size."""
+    _, numbers, counts = groups.unique(return_inverse=True, return_counts=True)
+    order = numbers.argsort(stable=True)
+    sizes = counts[numbers[order]]
+    return (order[sizes == size].view(-1, size) for size in counts.unique().tolist() if size > 1)
 
 
 def _squared_distances(a: Tensor, b: Tensor) -> Tensor:

@@ -40,6 +40,10 @@ def run_audit(
     device: str = "auto",
     quiet: bool = False,
 ) -> pd.DataFrame:
+    if out and (clash := [name for name in FILES if (out / name).resolve() in source.files]):
+        raise ValueError(
+            f"--out: the audit would overwrite its input, {out / clash[0]}. Give another folder."
+        )
     console, (place, *_) = messages(quiet), find_devices(device)
     load_plugins(plugins)
     if not method and (epochs or preset not in (None, "frozen")):
@@ -55,10 +59,6 @@ def run_audit(
     recipe = recipe_of(chosen.training, training, source.has_vectors)
     rows = resolve_rows(chosen, [method] if method else [], changes)
     if out:
-        if clash := [name for name in FILES if (out / name).resolve() in source.files]:
-            raise ValueError(
-                f"--out: the audit would overwrite its input, {out / clash[0]}. Give another folder."
-            )
         require_writable(out)
 
     pictures = source.load(recipe.image_size)
@@ -71,11 +71,8 @@ def run_audit(
                 "--method trains on all images at once, so one patient's images would vouch for each other. "
                 "Leave it out, or pass --group-column none."
             )
-    how = (
-        f"{rows[0].title} on " * bool(rows) + network_text(vars(recipe))
-        if rows or recipe.frozen
-        else "their features"
-    )
+    evidence = network_text(vars(recipe)) if rows or recipe.frozen else "their features"
+    how = " on ".join([*(row.title for row in rows), evidence])
     console.print(f"Judging {len(pictures.labels):,} samples of {len(pictures.classes)} classes by {how}.")
     with borrowed_process(threads=None):
         dataset, _ = with_backbone(pictures, recipe, place)

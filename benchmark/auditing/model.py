@@ -15,7 +15,8 @@ from torch import Tensor, nn
 from mixnoise.datasets import Dataset, Rows
 from mixnoise.datasets.decoding import Form
 from mixnoise.methods import Method, Network, Task, lookup
-from mixnoise.methods.inference import Predictor, infer
+from mixnoise.methods.inference import infer
+from mixnoise.methods.predictor import Predictor
 
 from .. import options
 from ..training.recipe import Recipe

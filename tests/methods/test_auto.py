@@ -37,7 +37,7 @@ def test_a_samples_own_target_moves_its_fit_but_not_its_left_out_prediction():
     # The change also shifts the targets' mean, which alone reaches the left-out prediction.
     changed = targets.clone()
     changed[0] += 10
-    assert (regression.predict(features, changed) - regression.predict(features, targets))[0].min() > 3
+    assert (regression.kernel(features) @ regression.coefficients(changed - targets))[0].min() > 3
     assert (regression.left_out(changed) - regression.left_out(targets))[0].abs().max() < 10 / 40
 
 
@@ -64,7 +64,8 @@ def test_it_recovers_the_classes_the_rates_and_the_transition_matrix():
     assert model.transition.diagonal().tolist() == pytest.approx([0.7] * 4, abs=0.07)
 
     new_features, _, new_truth = blobs([50] * 4, strangers=50)
-    assert (model.predict(new_features).argmax(1) == new_truth).float().mean() > 0.97
+    known, unknown = model.predictor(features)(new_features)
+    assert (known.argmax(1).where(unknown < 0.5, known.shape[1]) == new_truth).float().mean() > 0.97
     assert judged(features, labels, open_set=False)[1][:, -1].max() == 0
 
 
@@ -110,3 +111,18 @@ def test_on_clean_digits_it_flags_almost_nothing():
     last = trained(trainer("auto", task=digits_task(alpha=0), epochs=8)).history[-1]
     assert last["type_acc"] > 99
     assert last["judged_open"] == 0
+
+
+def test_a_group_is_left_out_as_a_refit_without_it_would_be():
+    torch.manual_seed(0)
+    features, targets = torch.randn(400, 5).double(), torch.randn(400, 2).double()
+    groups = torch.cat([torch.zeros(200), torch.arange(150) // 3 + 1, torch.arange(50) + 99])[
+        torch.randperm(400)
+    ]
+    regression, centred = KernelRidge(features, torch.ones(400), groups=groups), targets - targets.mean(0)
+    kernel, landmarks = regression.kernel(features), regression.kernel.landmarks
+    penalty = 0.3 * (-torch.cdist(landmarks, landmarks).square() / regression.kernel.width).exp()
+    for own in (groups == 0, groups == 7, groups == 120):
+        system = kernel[~own].T @ kernel[~own] + penalty + 1e-3 * torch.eye(len(penalty))
+        refit = kernel[own] @ torch.linalg.solve(system, kernel[~own].T @ centred[~own]) + targets.mean(0)
+        torch.testing.assert_close(regression.left_out(targets)[own], refit, atol=1e-5, rtol=0)

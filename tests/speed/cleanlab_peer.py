@@ -1,4 +1,4 @@
-"""`make bench-audit`: `audit` beside cleanlab on the same frozen features. Prints docs/auditing.md's tables."""
+"""`make bench-audit`: `audit` beside cleanlab on the same frozen features."""
 
 import argparse
 import os
@@ -14,10 +14,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, f1_score
 from sklearn.model_selection import cross_val_predict
 from sklearn.preprocessing import StandardScaler
-from timing import plan_of, seconds, show
 
 from mixnoise.benchmark import audit, options, predict
 from mixnoise.datasets.dataset import TRAIN
+
+from timing import plan_of, seconds, show
 
 CELLS = [(0.4, 0.25), (0.4, 0.75), (0.2, 0.5), (0, 0)]
 STRENGTHS = (0.001, 0.01, 0.1)
