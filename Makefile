@@ -9,6 +9,7 @@ grid = $(call option,methods,METHODS) $(call option,alpha,ALPHA) $(call option,b
 	$(call option,seeds,SEEDS) $(call option,preset,PRESET) $(call option,out,OUT)
 # What mixnoise gives its own workers, so the peers get it too.
 allocator = MALLOC_MMAP_THRESHOLD_=1073741824 MALLOC_TRIM_THRESHOLD_=4294967296
+pytest = $(BIN)/pytest --numprocesses=logical --maxprocesses=4 --dist=worksteal
 dr = $(call option,gold,GOLD) $(call option,train-list,TRAIN_LIST)
 logged = $(if $(WANDB),,WANDB_MODE=offline) $(BIN)/mixnoise bench $(1) $(grid) $(call option,data,DATA) \
 	--wandb="$${WANDB:-mixnoise}"
@@ -63,10 +64,10 @@ gpu-check:
 	$(PYTHON) tests/speed/speed.py --device=cuda --parts=epochs,grids $(call option,data,DATA)
 
 test: $(READY)
-	$(BIN)/pytest -m "not slow and not slurm"
+	$(pytest) -m "not slow and not slurm"
 
 test-slow: $(READY)
-	$(BIN)/pytest -m slow
+	$(pytest) -m slow
 
 test-slurm: $(READY)
 	$(BIN)/pytest -m slurm

@@ -44,7 +44,7 @@ def read_sheet(path: Path, tests: Sequence[Callable[[list[str]], bool]], wanted:
                 found.append((below[0][1], chain(below[1:], rest)))
         if found:
             cells, rows = found[0]
-            if any(other == cells for other, _ in found[1:]):
+            if _is_workbook(path) and any(other == cells for other, _ in found[1:]):
                 raise ValueError(
                     f"{path} has such a table on several sheets. Join them, with a split column."
                 )

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from .base import Method, Verdicts
 from .batch import Batch, Samples
-from .inference import ROUNDS, infer, noise_rates, posterior, verdicts_from
+from .inference import ROUNDS, NoiseModel, infer, noise_rates, posterior, verdicts_from
 from .losses import one_hot
 from .registry import register
 
@@ -52,7 +52,7 @@ class Auto(Method):
 
     def train_epoch(self, data: Samples) -> None:
         self._has_vectors = next(data.batches(shuffle=False, batch_size=2)).images.ndim == 2
-        if self._has_vectors and self.epoch == 0:
+        if self._has_vectors and not self.judgements:
             # No label has shaped these vectors, so nothing that the network learns is better evidence.
             self.judge(data.logits(nn.Identity()), ROUNDS, whiten=False)
         self._is_judged = bool(self.judgements)
@@ -73,11 +73,14 @@ class Auto(Method):
             open_set=settings.open_set,
             guard_open=settings.guard_open,
         )
+        self.adopt(model)
+
+    def adopt(self, model: NoiseModel) -> None:
         self.judgements.add_(1)
         self.prior.copy_(model.prior)
         # Features come to reflect the wrong labels that they were trained on, so late estimates run low.
-        share = 1 / int(self.judgements) if settings.average_transition else 1
-        self.transition.lerp_(model.transition, share)
+        share = 1 / int(self.judgements) if self.settings.average_transition else 1
+        self.transition.lerp_(model.transition.to(self.transition.device), share)
 
     def loss(self, batch: Batch) -> Tensor:
         features = self.net.features(batch.weak())

@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from .base import CLOSED, Verdicts
-from .kernels import TINY, KernelRidge
+from .kernels import MOST_LANDMARKS, TINY, KernelRidge
 from .losses import MASKED
 from .predictor import Predictor, evidence_of, remoteness
 
@@ -45,13 +45,18 @@ class NoiseModel:
     sharpness: Tensor
     bias: Tensor
 
-    def predictor(self, features: Tensor) -> Predictor:
-        """What it takes to judge new samples. `features` are those that it was fitted on."""
+    def predictor(self, features: Tensor, labels: Tensor) -> Predictor:
+        """What it takes to judge new samples, from those that it was fitted on."""
         kernel, targets = self.regression.kernel, self.targets
-        every = 1 + len(features) // ROWS_FOR_REACH
-        reach = remoteness(kernel, features[::every]).quantile(REACH)
+        known = 1 - posterior(self.prior, self.transition, labels)[:, -1]
+        # Rare classes get their share, as among the landmarks.
+        chances = (known > 0.5) * labels.bincount()[labels].rsqrt() + TINY**2
+        rows = chances.multinomial(min(ROWS_FOR_REACH, max(1, int((known > 0.5).sum()))))
+        standard = kernel.standardised(features[rows])
+        typical = standard[:MOST_LANDMARKS]
+        reach = remoteness(standard, typical).quantile(REACH)
         votes = self.regression.coefficients(targets), targets.mean(0)
-        return Predictor(kernel, *votes, self.sharpness, self.bias, reach)
+        return Predictor(kernel, *votes, self.sharpness, self.bias, typical, reach)
 
 
 def posterior(prior: Tensor, transition: Tensor, labels: Tensor) -> Tensor:

@@ -41,16 +41,16 @@ class Kernel:
         width = BANDWIDTH * _squared_distances(landmarks, landmarks).quantile(0.1).clamp_min(0.01)
         return replace(kernel, landmarks=landmarks, width=width)
 
+    def standardised(self, features: Tensor) -> Tensor:
+        return (features - self.mean) * self.scale
+
     def directions(self, features: Tensor) -> Tensor:
         """The unit vectors that the kernel compares."""
-        standard = (features - self.mean) * self.scale
+        standard = self.standardised(features)
         return F.normalize(standard @ self.whitening if len(self.whitening) else standard)
 
-    def distances(self, features: Tensor) -> Tensor:
-        return _squared_distances(self.directions(features), self.landmarks)
-
     def __call__(self, features: Tensor) -> Tensor:
-        return (-self.distances(features) / self.width).exp()
+        return (-_squared_distances(self.directions(features), self.landmarks) / self.width).exp()
 
 
 class KernelRidge:

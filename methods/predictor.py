@@ -11,16 +11,16 @@ from .kernels import ROWS_AT_ONCE, TINY, Kernel
 FLOOR = 0.03
 NEAREST = 5
 # The chance of being unknown rises over about this share of the reach.
-SOFTNESS = 0.05
+SOFTNESS = 0.03
 
 
 def evidence_of(votes: Tensor) -> Tensor:
     return (votes.clamp_min(0) + FLOOR).log()
 
 
-def remoteness(kernel: Kernel, features: Tensor) -> Tensor:
-    """The squared distance to a near landmark. The very nearest could be the sample itself."""
-    return kernel.distances(features).kthvalue(min(NEAREST, len(kernel.landmarks))).values
+def remoteness(standard: Tensor, typical: Tensor) -> Tensor:
+    """The distance to a near one of `typical`. The very nearest could be the sample itself."""
+    return torch.cdist(standard, typical).kthvalue(min(NEAREST, len(typical))).values
 
 
 @dataclass(frozen=True)
@@ -30,18 +30,18 @@ class Predictor:
     offset: Tensor
     sharpness: Tensor
     bias: Tensor
+    typical: Tensor
+    """Standardised features of some known-class samples."""
     reach: Tensor
 
-    def __call__(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        """Probabilities over the known classes, and the chance of being of none.
-
-        A sample is of none if it is like the open-set training samples, or unlike all training samples.
-        """
+    def __call__(self, features: Tensor) -> Tensor:
+        """The chance of being of no known class: like the open-set samples, or far from the known ones."""
         parts = features.split(ROWS_AT_ONCE)
         votes = torch.cat([self.kernel(part) @ self.coefficients for part in parts]) + self.offset
         logits = self.sharpness * evidence_of(votes) + self.bias
-        excess = torch.cat([remoteness(self.kernel, part) for part in parts]) / (self.reach + TINY) - 1
-        return logits[:, :-1].softmax(1), logits.softmax(1)[:, -1].maximum((excess / SOFTNESS).sigmoid())
+        distances = torch.cat([remoteness(self.kernel.standardised(part), self.typical) for part in parts])
+        excess = distances / (self.reach + TINY) - 1
+        return logits.softmax(1)[:, -1].maximum((excess / SOFTNESS).sigmoid())
 
     @property
     def width(self) -> int:

@@ -50,8 +50,10 @@ def run_audit(
         raise ValueError(
             f"--{'epochs' if epochs else 'preset'} needs --method, since by default nothing is trained."
         )
-    from_scratch = "features" if source.has_vectors else "paper" if place.type == "cuda" else "cpu"
-    chosen = load_preset(preset or (from_scratch if method else "frozen"), source.family, source.about.flips)
+    for_images = "frozen" if not method else "paper" if place.type == "cuda" else "cpu"
+    chosen = load_preset(
+        preset or ("features" if source.has_vectors else for_images), source.family, source.about.flips
+    )
     changes = options.assignments(settings or ())
     training = options.with_shortcuts(
         changes.pop("training", {}), epochs=epochs, backbone=backbone, weights=weights
@@ -89,8 +91,8 @@ def run_audit(
     if out:
         write_text(out / FILES[0], csv_text(frame))
         write_text(out / FILES[1], review_page(source, pictures, frame))
-        with written_atomically(out / FILES[2]) as draft:
-            draft.write_bytes(judged.model.serialised())
+        with borrowed_process(threads=None), written_atomically(out / FILES[2]) as draft:
+            draft.write_bytes(judged.model().serialised())
         console.print(f"Open {out / FILES[1]} to review them. {FILES[0]} and {FILES[2]} are beside it.")
         frame.attrs["out"] = str(out)
     return frame

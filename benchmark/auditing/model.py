@@ -12,10 +12,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from mixnoise.datasets import Dataset, Rows
+from mixnoise.datasets import Rows
 from mixnoise.datasets.decoding import Form
 from mixnoise.methods import Method, Network, Task, lookup
-from mixnoise.methods.inference import infer
+from mixnoise.methods.inference import NoiseModel, infer
 from mixnoise.methods.predictor import Predictor
 
 from .. import options
@@ -32,60 +32,66 @@ BATCH = 64
 WEIGHT_SOURCES = ("checkpoint_path", "pretrained_cfg_overlay")
 
 
-@dataclass
+@dataclass(frozen=True)
 class Model:
-    """Inputs pass through a frozen `embedder`, a trained `method`, or both. `predictor` knows the unknown."""
+    """Inputs pass through any frozen `embedder`, then the trained `method`. `predictor` knows the unknown."""
 
     classes: tuple[str, ...]
     recipe: Recipe
     form: Form | None
     """How images are decoded. None for feature vectors."""
     feature_names: tuple[str, ...]
-    predictor: Predictor
-    embedder: Network | None = None
-    method: Method | None = None
-    method_name: str | None = None
-    statistics: Tensor | None = None
+    embedder: Network | None
+    method: Method
+    method_name: str
+    statistics: Tensor
     """The mean and deviation of the method's inputs."""
+    predictor: Predictor
 
     @torch.no_grad()
     def outputs(self, samples: NDArray[Any], device: torch.device) -> tuple[Tensor, Tensor]:
         """Each sample's probabilities over the known classes, and its chance of being of none."""
-        embedder, method = (part and part.eval().to(device) for part in (self.embedder, self.method))
+        method, embedder = self.method.eval().to(device), self.embedder and self.embedder.eval().to(device)
         vectors, logits = [], []
         for batch in Streamed(Rows(samples, np.arange(len(samples))), device).in_order(BATCH):
-            if isinstance(embedder, Network):
+            if embedder:
                 statistics = torch.tensor(expected_statistics(embedder, batch.shape[-1])).float()
                 batch = embedder.features(_standardised(batch, statistics, self.recipe))
-            if isinstance(method, Method) and self.statistics is not None:
-                inputs = _standardised(batch, self.statistics, self.recipe)
-                logits.append(method.predict(inputs).cpu())
-                batch = batch if batch.ndim == 2 else method.net.features(inputs)
-            vectors.append(batch.cpu())
-        known, unknown = self.predictor(torch.cat(vectors))
-        return torch.cat(logits).softmax(1) if logits else known, unknown
+            inputs = _standardised(batch, self.statistics, self.recipe)
+            logits.append(method.predict(inputs).cpu())
+            vectors.append((batch if batch.ndim == 2 else method.net.features(inputs)).cpu())
+        return torch.cat(logits).softmax(1), self.predictor(torch.cat(vectors))
 
     def serialised(self) -> bytes:
         tensors = {f"predictor.{name}": tensor for name, tensor in self.predictor.tensors().items()}
-        about = {"format": FORMAT, "classes": self.classes, "feature_names": self.feature_names}
+        tensors |= _modules(self.method).state_dict(prefix="method.") | {"statistics": self.statistics}
         options = {k: v for k, v in self.recipe.backbone_options.items() if k not in WEIGHT_SOURCES}
-        about |= {"recipe": asdict(replace(self.recipe, pretrained=False, backbone_options=options))}
-        about |= {"form": self.form and asdict(self.form), "method": None, "embeds": bool(self.embedder)}
+        about: dict[str, Any] = {
+            "format": FORMAT,
+            "classes": self.classes,
+            "feature_names": self.feature_names,
+            "recipe": asdict(replace(self.recipe, pretrained=False, backbone_options=options)),
+            "form": self.form and asdict(self.form),
+            "method": self.method_name,
+            "settings": {k: v for k, v in asdict(self.method.settings).items() if not isinstance(v, Path)},
+        }
         if self.embedder:
+            config: Any = self.embedder.encoder.pretrained_cfg
             tensors |= self.embedder.encoder.state_dict(prefix="embedder.")
-            about["expected"] = {key: self.embedder.encoder.pretrained_cfg[key] for key in ("mean", "std")}  # type: ignore[index]
-        if self.method and self.statistics is not None:
-            # A method's own buffers are about its training samples; predictions come from its modules.
-            for name, module in self.method.named_children():
-                tensors |= module.state_dict(prefix=f"method.{name}.")
-            tensors["statistics"] = self.statistics
-            settings = {k: v for k, v in asdict(self.method.settings).items() if not isinstance(v, Path)}
-            about |= {"method": self.method_name, "settings": settings}
+            about["embedder"] = {"mean": config["mean"], "std": config["std"]}
         copies = {
-            name: tensor.detach().cpu().clone(memory_format=torch.contiguous_format)
+            name: tensor.cpu().clone(memory_format=torch.contiguous_format)
             for name, tensor in tensors.items()
         }
         return safetensors.torch.save(copies, metadata={KEY: json.dumps(about)})
+
+
+def _modules(method: Method) -> nn.Module:
+    """All that predicts. A method's own buffers are about its training samples."""
+    holder = nn.Module()
+    for name, module in method.named_children():
+        holder.add_module(name, module)
+    return holder
 
 
 def _standardised(batch: Tensor, statistics: Tensor, recipe: Recipe) -> Tensor:
@@ -95,29 +101,34 @@ def _standardised(batch: Tensor, statistics: Tensor, recipe: Recipe) -> Tensor:
     )
 
 
-def model_of(dataset: Dataset, recipe: Recipe, predictor: Predictor) -> Model:
-    model = Model(dataset.classes, recipe, dataset.form, dataset.feature_names, predictor)
-    if recipe.frozen and dataset.form:
-        model.embedder = build_network(recipe, shape=dataset.form.shapes["images"], num_classes=1)
-    return model
-
-
 @torch.no_grad()
-def trained_model(trainer: Trainer, recipe: Recipe, name: str) -> Model:
-    """The method as it stands, with the unknown learnt from its features of the training set."""
-    method, dataset, batches = (
-        trainer.method.eval(),
-        trainer.task.dataset,
-        trainer.samples(0).batches(shuffle=False),
-    )
-    has_vectors = dataset.images.ndim == 2
+def trained_model(
+    trainer: Trainer, recipe: Recipe, name: str, noise_model: NoiseModel | None = None
+) -> Model:
+    """The method as it stands. The unknown is learnt from its inputs if vectors, else its features."""
+    method, dataset = trainer.method.eval(), trainer.task.dataset
+    has_vectors, labels = dataset.images.ndim == 2, method.labels.cpu()
+    batches = trainer.samples(0).batches(shuffle=False)
     vectors = torch.cat(
         [(b.images if has_vectors else method.net.features(b.plain())).cpu() for b in batches]
     )
     seed_globals(stream(trainer.seed, Stream.MODEL))
-    noise_model = infer(vectors, method.labels.cpu(), len(dataset.classes), whiten=not has_vectors)
-    model = model_of(dataset, recipe, noise_model.predictor(vectors))
-    return replace(model, method=method, method_name=name, statistics=trainer.statistics)
+    noise_model = noise_model or infer(vectors, labels, len(dataset.classes), whiten=not has_vectors)
+    predictor, form = noise_model.predictor(vectors, labels), dataset.form
+    embedder = (
+        build_network(recipe, shape=form.shapes["images"], num_classes=1) if recipe.frozen and form else None
+    )
+    return Model(
+        dataset.classes,
+        recipe,
+        form,
+        dataset.feature_names,
+        embedder,
+        method,
+        name,
+        trainer.statistics,
+        predictor,
+    )
 
 
 def load_model(file: Path) -> Model:
@@ -143,23 +154,21 @@ def load_model(file: Path) -> Model:
         return {name.removeprefix(prefix): t for name, t in tensors.items() if name.startswith(prefix)}
 
     form, predictor = about["form"] and Form(**about["form"]), Predictor.of(part("predictor."))
-    model = Model(classes, recipe, form, tuple(about["feature_names"]), predictor)
-    network = partial(build_network, num_classes=len(classes))
-    if about["embeds"]:
-        model.embedder = network(recipe, shape=form.shapes["images"])
-        model.embedder.encoder.load_state_dict(part("embedder."))
-        vars(model.embedder.encoder)["pretrained_cfg"] = about["expected"]
-    if about["method"]:
-        method, sees_vectors = lookup(about["method"]), about["embeds"] or not form
-        shape = (predictor.width,) if sees_vectors else form.shapes["images"]
-        build = partial(network, recipe.for_vectors() if sees_vectors else recipe, shape=shape)
-        task = Task(len(classes), torch.arange(len(classes)), recipe.epochs, recipe.batch_size, build)
-        model.method = method(
-            task, options.checked(method.Settings, about["settings"], owner=about["method"])
-        )
-        model.statistics = tensors["statistics"]
-        try:
-            nn.ModuleDict(model.method.named_children()).load_state_dict(part("method."))  # type: ignore[arg-type]
-        except RuntimeError:
-            raise ValueError(f"{file} does not fit the method {about['method']} as it is now.") from None
-    return model
+    network, embedder = partial(build_network, num_classes=len(classes)), None
+    if "embedder" in about:
+        embedder = network(recipe, shape=form.shapes["images"])
+        embedder.encoder.load_state_dict(part("embedder."))
+        vars(embedder.encoder)["pretrained_cfg"] = about["embedder"]
+    if embedder or not form:
+        build = partial(network, recipe.for_vectors(), shape=(predictor.width,))
+    else:
+        build = partial(network, recipe, shape=form.shapes["images"])
+    kind, name = lookup(about["method"]), about["method"]
+    task = Task(len(classes), torch.arange(len(classes)), recipe.epochs, recipe.batch_size, build)
+    method = kind(task, options.checked(kind.Settings, about["settings"], owner=name))
+    try:
+        _modules(method).load_state_dict(part("method."))
+    except RuntimeError:
+        raise ValueError(f"{file} does not fit the method {name} as it is now.") from None
+    features = tuple(about["feature_names"])
+    return Model(classes, recipe, form, features, embedder, method, name, tensors["statistics"], predictor)

@@ -161,7 +161,7 @@ def test_a_model_of_format_1_opens():
     found = predict(
         ROOT / "tests/benchmark/formats/model-1.safetensors", clusters([5, 5], seed=9, width=4)[0]
     )
-    assert found["prediction"].tolist() == ["0"] * 5 + ["1"] * 5
+    assert found["likeliest_class"].tolist() == ["0"] * 5 + ["1"] * 5
 
 
 def test_bad_input(noisy, tmp_path):

@@ -64,8 +64,7 @@ def test_it_recovers_the_classes_the_rates_and_the_transition_matrix():
     assert model.transition.diagonal().tolist() == pytest.approx([0.7] * 4, abs=0.07)
 
     new_features, _, new_truth = blobs([50] * 4, strangers=50)
-    known, unknown = model.predictor(features)(new_features)
-    assert (known.argmax(1).where(unknown < 0.5, known.shape[1]) == new_truth).float().mean() > 0.97
+    assert ((model.predictor(features, labels)(new_features) > 0.5) == (new_truth == 4)).float().mean() > 0.97
     assert judged(features, labels, open_set=False)[1][:, -1].max() == 0
 
 
