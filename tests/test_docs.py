@@ -55,3 +55,11 @@ def test_the_noise_page(tmp_path, monkeypatch):
     assert names["noisy"].realised_alpha == pytest.approx(0.4, abs=0.03)
     assert CliRunner().invoke(app, shlex.split(example("noise", "sh"))[1:]).exit_code == 0
     assert Path("split.csv").read_text().startswith("image,split,label,true_label,noise_type,group,row\n")
+
+
+def test_the_auditing_and_auto_pages(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(example("auditing", "python"), names := {})
+    assert names["verdicts"].iloc[0].tolist()[:4] == ["7", "0", "closed", "1"]
+    exec(example("auto", "python"), names)
+    assert names["beliefs"].shape == (600, 4)

@@ -63,10 +63,15 @@ def test_help_and_table_need_no_torch(tmp_path, arguments, expected):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_stops_the_workers_and_says_how_to_go_on(tmp_path, number):
     command = [MIXNOISE, *DEMO_CELL, "--epochs", "5000"]
-    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
-        next(line for line in process.stderr if line.startswith("Estimated"))
-        process.send_signal(number)
-        # The pipe only ends once no worker holds it.
-        _, rest = process.communicate(timeout=5)
+    # A shell's background jobs inherit an ignored SIGINT.
+    options = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL), "cwd": tmp_path}
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **options) as process:
+        try:
+            next(line for line in process.stderr if line.startswith("Estimated"))
+            process.send_signal(number)
+            # The pipe only ends once no worker holds it.
+            _, rest = process.communicate(timeout=5)
+        finally:
+            process.kill()
     assert process.returncode == 128 + number
     assert rest.startswith("Stopped.")
