@@ -49,6 +49,11 @@ class Verdicts:
     suggested_labels: Tensor | None = None
     """The label that each sample should have. An open-set sample keeps the one that it was given."""
 
+    @classmethod
+    def of_selection(cls, is_clean: Tensor, noise_score: Tensor) -> "Verdicts":
+        """For a method that only parts the clean samples from the rest."""
+        return cls(torch.where(is_clean, CLEAN, CLOSED), noise_score, tells_open=False)
+
 
 class Method(nn.Module):
     """A way to train under label noise. Most methods only define `loss`.
@@ -66,6 +71,9 @@ class Method(nn.Module):
 
     cost: ClassVar[float] = 1.0
     """An epoch's time as a multiple of CE's. Only the estimate of the time left uses it."""
+
+    on_request: ClassVar[bool] = False
+    """Whether a grid leaves it out unless it is named or all methods are asked for."""
 
     labels: Tensor
     """The observed training labels, on the device."""
@@ -118,6 +126,10 @@ class Method(nn.Module):
 
     def diagnostics(self) -> dict[str, float]:
         """Numbers to add to this epoch's entry in the learning curves."""
+        return {}
+
+    def loss_weights(self, losses: Tensor) -> dict[str, Tensor]:
+        """For a method that learns to weigh losses: the weights of these, by the group that gets them."""
         return {}
 
     def exports(self) -> dict[str, nn.Module]:

@@ -10,6 +10,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from .networks import Network
+
 
 class Views(Protocol):
     """Turns uint8 images, channels last, into network inputs."""
@@ -84,14 +86,21 @@ class Samples:
             raise ValueError("Cannot cycle over no samples.")
         return chain.from_iterable(self._pass(order, True, batch_size) for _ in repeat(None))
 
-    @torch.no_grad()
     def logits(self, network: nn.Module) -> Tensor:
         """The network's output for every sample in order, in eval mode and without augmentation."""
+        return self._evaluated(network, network)
+
+    def features(self, network: Network) -> Tensor:
+        """Its pooled features, in the same way."""
+        return self._evaluated(network, network.features)
+
+    @torch.no_grad()
+    def _evaluated(self, network: nn.Module, call: Callable[[Tensor], Tensor]) -> Tensor:
         was_training = network.training
         network.eval()
-        logits = torch.cat([network(batch.plain()) for batch in self.batches(shuffle=False)])
+        outputs = torch.cat([call(batch.plain()) for batch in self.batches(shuffle=False)])
         network.train(was_training)
-        return logits
+        return outputs
 
     def _on_host(self, subset: Tensor | None) -> NDArray[np.int64]:
         everything = np.arange(len(self))

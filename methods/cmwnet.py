@@ -19,7 +19,7 @@ from .networks import draws_repeated, running_statistics_frozen
 from .registry import register
 from .settings import Momentum, Warmup, tunable
 from .tangents import Weights, log_probability_slopes
-from .weighting import WeightNet, lowest_per_class, task_families
+from .weighting import FAMILIES, WeightNet, lowest_per_class, task_families
 
 # The authors' constants assume this many steps in an epoch, with a meta step in every tenth.
 AUTHORS_STEPS = 390
@@ -213,6 +213,13 @@ class CmwNet(Method):
         weights, families = self._sample_weights(), self.families[self.labels]
         means = {f"mean_weight/{k}": weights[families == k].mean().item() for k in families.unique().tolist()}
         return means | {"teacher_decay": self.teacher_decay, "meta_every": self.meta_every}
+
+    def loss_weights(self, losses: Tensor) -> dict[str, Tensor]:
+        names = FAMILIES if self.settings.families == 3 else ("all",)
+        return {
+            f"{names[family]} classes": self.weight_net(losses, torch.full_like(losses, family).long())
+            for family in self.families.unique().tolist()
+        }
 
     def exports(self) -> dict[str, nn.Module]:
         return {"weight-net": self.weight_net}

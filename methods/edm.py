@@ -1,5 +1,4 @@
 from dataclasses import dataclass
-from itertools import count
 
 import torch
 import torch.nn.functional as F
@@ -7,11 +6,11 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from .base import CLEAN, CLOSED, OPEN, Method, OptimiserFactory, Verdicts
+from .base import CLEAN, CLOSED, OPEN, OptimiserFactory, Verdicts
 from .batch import Batch, Samples
-from .losses import balance, one_hot, sharpen
+from .losses import one_hot
+from .mixmatch import MixMatching
 from .mixtures import loss_mixture
-from .mixup import draw_mixup
 from .registry import register
 from .settings import Epochs, Share, Warmup, tunable
 
@@ -25,7 +24,7 @@ def evidential_loss(logits: Tensor, labels: Tensor) -> Tensor:
 
 
 @register("edm")
-class Edm(Method):
+class Edm(MixMatching):
     """EvidentialMix (Sachdeva et al., WACV 2021, arXiv:2011.05704), following the authors' code.
 
     `net` is their NetD and `sorter` their NetS. The warm-ups come out of the epochs and the ramp is a share
@@ -71,12 +70,7 @@ class Edm(Method):
         self.sort(scores)
         clean, closed = (self.memberships.argmax(1) == kind for kind in (CLEAN, CLOSED))
         clean[scores.argmin()] = closed[scores.argmax()] = True
-        # The authors' batch of 128 is 64 clean and 64 closed-set samples.
-        half = self.task.batch_size // 2
-        self._closed_batches = data.cycle(closed, batch_size=half)
-        self._main_epochs_done = count(self.epoch - self.warmup, 1 / (int(clean.sum()) // half + 1))
-        for batch in data.batches(clean, batch_size=half):
-            self.step(batch)
+        self.semi_supervised_pass(data, clean, closed)
         refined = self.relabel(data.logits(self.net))
         for batch in data.batches():
             self._step_sorter(batch, refined[batch.indices])
@@ -95,7 +89,7 @@ class Edm(Method):
 
     def step(self, batch: Batch) -> None:
         if self.epoch >= self.warmup:
-            self.update(self.mixmatch_loss(batch, next(self._closed_batches), next(self._main_epochs_done)))
+            self.update(self.next_loss(batch, self.net))
             return
         self._step_sorter(batch, batch.labels)
         if self.epoch < self.task.epochs_in(self.settings.classifier_warmup or self.warmup):
@@ -104,23 +98,8 @@ class Edm(Method):
     def _step_sorter(self, batch: Batch, labels: Tensor) -> None:
         self.update(evidential_loss(self.sorter(batch.weak()), labels).mean(), "sorter")
 
-    def mixmatch_loss(self, clean: Batch, closed: Batch, main_epochs_done: float) -> Tensor:
-        settings = self.settings
-        views = [clean.weak(), clean.weak(), closed.weak(), closed.weak()]
-        with torch.no_grad():
-            clean_1, clean_2, closed_1, closed_2 = (self.net(view).softmax(1) for view in views)
-            given = one_hot(clean.labels, self.task.num_classes)
-            refined = ((clean_1 + clean_2) / 2).lerp(given, self.memberships[clean.indices, CLEAN, None])
-            guessed = (closed_1 + closed_2) / 2
-            targets = sharpen(torch.cat([refined, refined, guessed, guessed]), 1 / settings.temperature)
-        mix = draw_mixup(settings.mixup, len(targets), targets.device)
-        logits, targets, labelled = self.net(mix(torch.cat(views))), mix(targets), 2 * len(clean)
-        supervised = F.cross_entropy(logits[:labelled], targets[:labelled])
-        unsupervised = F.mse_loss(logits[labelled:].softmax(1), targets[labelled:])
-        return supervised + self.unsupervised_weight(main_epochs_done) * unsupervised + balance(logits)
-
-    def unsupervised_weight(self, main_epochs_done: float) -> float:
-        return self.settings.lambda_u * min(1, main_epochs_done / self.task.epochs_in(self.settings.ramp))
+    def trust(self, batch: Batch) -> Tensor:
+        return self.memberships[batch.indices, CLEAN]
 
     def verdicts(self) -> Verdicts | None:
         if self.epoch < self.warmup:

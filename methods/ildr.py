@@ -6,11 +6,9 @@ from torch import Tensor, nn
 
 from .base import Method, Verdicts
 from .batch import Batch
-from .losses import one_hot
+from .losses import FLOOR, early_learning, floored_softmax, one_hot, share_off_label
 from .registry import register
 from .settings import Momentum, tunable
-
-FLOOR = 1e-4
 
 
 @register("ildr")
@@ -37,7 +35,7 @@ class Ildr(Method):
 
     def loss(self, batch: Batch) -> Tensor:
         settings = self.settings
-        p: Tensor = self.net(batch.weak()).softmax(1).clamp(FLOOR, 1 - FLOOR)
+        p = floored_softmax(self.net(batch.weak()))
         coactivation = p.T @ p
         transition = coactivation / coactivation.sum(1, keepdim=True)
         with torch.no_grad():
@@ -46,9 +44,8 @@ class Ildr(Method):
             )
             self.bank[batch.indices] = targets
         noisy_label = -(one_hot(batch.labels, p.shape[1], off=FLOOR) * p.log()).sum(1).mean()
-        distribution = (1 - (targets * p).sum(1)).log().mean()
         off_diagonal = transition.square().sum() - transition.diagonal().square().sum()
-        return noisy_label + settings.alpha * distribution + settings.delta * off_diagonal
+        return noisy_label + settings.alpha * early_learning(p, targets) + settings.delta * off_diagonal
 
     def verdicts(self) -> Verdicts:
-        return Verdicts(noise_score=1 - self.bank.gather(1, self.labels[:, None])[:, 0] / self.bank.sum(1))
+        return Verdicts(noise_score=share_off_label(self.bank, self.labels))

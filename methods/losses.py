@@ -9,11 +9,30 @@ from torch import Tensor
 SMALLEST_WEIGHT = 1e-8
 # Stands in for log 0, whose gradient through logsumexp would be NaN when a whole row is masked.
 MASKED = -1e4
+FLOOR = 1e-4
 
 
 def sharpen(probabilities: Tensor, exponent: float = 2.0) -> Tensor:
     powers = probabilities**exponent
     return powers / powers.sum(1, keepdim=True)
+
+
+def generalised_cross_entropy(logits: Tensor, labels: Tensor, q: float) -> Tensor:
+    """Per sample, (1 - p^q) / q. Taken through the logarithm, it has a finite gradient where p is 0."""
+    return -(-q * F.cross_entropy(logits, labels, reduction="none")).expm1() / q
+
+
+def floored_softmax(logits: Tensor) -> Tensor:
+    return logits.softmax(1).clamp(FLOOR, 1 - FLOOR)
+
+
+def early_learning(probabilities: Tensor, targets: Tensor) -> Tensor:
+    """ELR's term, which draws `floored_softmax` predictions to their targets."""
+    return (1 - (targets * probabilities).sum(1)).log().mean()
+
+
+def share_off_label(weights: Tensor, labels: Tensor) -> Tensor:
+    return 1 - weights.gather(1, labels[:, None])[:, 0] / weights.sum(1)
 
 
 def balance(logits: Tensor, prior: Tensor | None = None) -> Tensor:

@@ -18,9 +18,7 @@ def kth_neighbour_distance(features: Tensor, is_reference: Tensor, k: int) -> Te
     Of more than `MOST_REFERENCES`, an even sample serves, and `k` shrinks in proportion.
     """
     unit = F.normalize(features)
-    if (share := MOST_REFERENCES / max(1, int(is_reference.sum()))) < 1:
-        quota = (is_reference.cumsum(0).double() * share).long()
-        is_reference, k = quota.diff(prepend=quota.new_zeros(1)) > 0, max(1, round(k * share))
+    is_reference, k = _thinned(is_reference, k)
     references = unit[is_reference]
     k = min(k, len(references) - 1)
     if k < 1:
@@ -32,6 +30,29 @@ def kth_neighbour_distance(features: Tensor, is_reference: Tensor, k: int) -> Te
         further, nearer = nearest.topk(2, largest=False).values.T
         similarities.append(further.where(is_own_neighbour, nearer))
     return (2 - 2 * torch.cat(similarities)).clamp_min(0).sqrt()
+
+
+def balanced_votes(features: Tensor, labels: Tensor, num_classes: int, k: int) -> Tensor:
+    """For each sample and class, the share of that class that is among the sample's k nearest by angle.
+
+    A sample is its own nearest neighbour. Many samples are thinned out as above.
+    """
+    unit = F.normalize(features)
+    is_reference, k = _thinned(torch.ones_like(labels, dtype=torch.bool), k)
+    references, theirs = unit[is_reference], labels[is_reference]
+    counts = unit.new_zeros(len(unit), num_classes)
+    rows = max(1, SIMILARITIES_AT_ONCE // len(references))
+    for queries, own in zip(unit.split(rows), counts.split(rows), strict=True):
+        nearest = (queries @ references.T).topk(min(k, len(references)), sorted=False).indices
+        own.scatter_add_(1, theirs[nearest], unit.new_ones(nearest.shape))
+    return counts / theirs.bincount(minlength=num_classes).clamp_min(1)
+
+
+def _thinned(is_reference: Tensor, k: int) -> tuple[Tensor, int]:
+    if (share := MOST_REFERENCES / max(1, int(is_reference.sum()))) >= 1:
+        return is_reference, k
+    quota = (is_reference.cumsum(0).double() * share).long()
+    return quota.diff(prepend=quota.new_zeros(1)) > 0, max(1, round(k * share))
 
 
 def clusters(features: Tensor, count: int) -> Tensor:

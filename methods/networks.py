@@ -114,6 +114,12 @@ class Projector(nn.Linear):
         return F.normalize(super().forward(input))
 
 
+def two_layers(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(
+        nn.Linear(inputs, hidden), nn.BatchNorm1d(hidden), nn.ReLU(), nn.Linear(hidden, outputs)
+    )
+
+
 @contextmanager
 def running_statistics_frozen(module: nn.Module) -> Iterator[None]:
     """Let BatchNorm use the batch's statistics without adding them to its running ones."""

@@ -11,16 +11,17 @@ from .augmentations import random_operations
 from .base import CLEAN, OPEN, Method, Verdicts
 from .batch import Batch
 from .losses import entropy, js_bits, kl_bits, one_hot
+from .networks import two_layers
 from .registry import register
 from .settings import Share, Warmup, tunable
 
 
 def two_layer_head(width: int, outputs: int) -> nn.Module:
-    hidden, last = nn.Linear(width, width), nn.Linear(width, outputs)
-    for layer in (hidden, last):
-        nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
-        nn.init.zeros_(layer.bias)
-    return nn.Sequential(hidden, nn.BatchNorm1d(width), nn.ReLU(), last)
+    head = two_layers(width, width, outputs)
+    for layer in head[::3]:
+        nn.init.kaiming_normal_(layer.get_parameter("weight"), nonlinearity="relu")
+        nn.init.zeros_(layer.get_parameter("bias"))
+    return head
 
 
 @register("pnp")

@@ -39,7 +39,9 @@ def register(name: str) -> Callable[[type[M]], type[M]]:
             raise ValueError(f"{method.__name__} must define loss, step or train_epoch.")
         # Running a notebook cell again redefines its class, perhaps under another name, which is no clash.
         if name in _methods and _origin(_methods[name]) != _origin(method):
-            raise ValueError(f"The method name '{name}' is taken by {_origin(_methods[name])}.")
+            raise ValueError(
+                f"The method name '{name}' is taken by {_origin(_methods[name])}. Choose another."
+            )
         _methods[name] = method
         return method
 

@@ -9,6 +9,7 @@ from pydantic import Field
 T = TypeVar("T")
 
 Share = Annotated[float, Field(ge=0, le=1)]
+PositiveShare = Annotated[float, Field(gt=0, le=1)]
 Momentum = Annotated[float, Field(ge=0, lt=1)]
 Epochs = Annotated[float, Field(gt=0)]
 """A share of the run if below 1, else a number of epochs. `Task.epochs_in` converts it."""

@@ -9,6 +9,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 SMALL, MODERATE, LARGE = 0, 1, 2
+FAMILIES = ("small", "moderate", "large")
 
 
 class WeightNet(nn.Module):

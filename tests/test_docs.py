@@ -18,11 +18,11 @@ from support import ROOT, example
 
 def test_from_an_empty_file_to_a_table(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    Path("gce.py").write_text(example("adding-a-method", "python"))
+    Path("mygce.py").write_text(example("adding-a-method", "python"))
     for command in example("adding-a-method", "sh").splitlines():
         result = CliRunner().invoke(app, shlex.split(command)[1:])
         assert result.exit_code == 0, result.output
-    for row in ("\nCE &", "\nENCOFA &", "\ngce &", "\ngce (q=0.5) &", "against gce;"):
+    for row in ("\nCE &", "\nENCOFA &", "\nmygce &", "\nmygce (q=0.5) &", "against mygce;"):
         assert row in result.stdout
 
 

@@ -54,11 +54,11 @@ def test_an_installed_wheel_runs_a_method_from_an_entry_point(wheel, tmp_path):
     (packages / "my_methods.py").write_text(GCE_PLUGIN)
     (metadata := packages / "my_methods-1.dist-info").mkdir()
     (metadata / "METADATA").write_text("Name: my-methods\nVersion: 1\n")
-    (metadata / "entry_points.txt").write_text("[mixnoise.methods]\ngce = my_methods\n")
+    (metadata / "entry_points.txt").write_text("[mixnoise.methods]\nmygce = my_methods\n")
     command = [tmp_path / "env/bin/mixnoise", "bench", "digits", "--alpha=0.4", "--beta=0.25", "--seeds=0"]
     subprocess.run(command, cwd=tmp_path, check=True)
     runs = pd.read_csv(tmp_path / "runs/digits-demo/runs.csv")
-    assert list(runs["method"]) == sorted([*registered(), "gce"])
+    assert list(runs["method"]) == sorted([*registered(), "mygce"])
     assert runs["test_acc"].min() > 50
 
 

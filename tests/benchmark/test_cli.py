@@ -15,8 +15,8 @@ def invoke(*arguments):
 
 
 def test_bench_announces_itself_prints_tables_and_exits_1_after_a_failure(tmp_path):
-    (tmp_path / "gce.py").write_text(GCE_PLUGIN)
-    plugin = ["--plugin", tmp_path / "gce.py", "--set", "gce.q=0", "--methods", "CE,gce"]
+    (tmp_path / "mygce.py").write_text(GCE_PLUGIN)
+    plugin = ["--plugin", tmp_path / "mygce.py", "--set", "mygce.q=0", "--methods", "CE,mygce"]
     result = invoke(*DEMO_CELL, *plugin, "--epochs", 2, "--jobs", 1, "--out", tmp_path)
     assert result.exit_code == 1
     preset, count, estimate, *rest = result.stderr.splitlines()
@@ -24,7 +24,7 @@ def test_bench_announces_itself_prints_tables_and_exits_1_after_a_failure(tmp_pa
     assert count.startswith("2 runs")
     assert estimate.startswith("Estimated time")
     assert "FAILED: FloatingPointError" in rest[1]
-    assert "gce (q=0.0)" in result.stdout
+    assert "mygce (q=0.0)" in result.stdout
 
 
 def test_bad_input_is_one_message_and_status_2(tmp_path):

@@ -42,11 +42,11 @@ def test_a_faulty_method_fails(check, factor, problem):
 
 
 def test_the_command_checks_a_plug_in_and_reports_failure(tmp_path):
-    (tmp_path / "gce.py").write_text(GCE_PLUGIN.replace(".mean()", ".mean() * batch.labels.max().item()"))
-    result = CliRunner().invoke(app, ["check", "--plugin", str(tmp_path / "gce.py")])
+    (tmp_path / "mygce.py").write_text(GCE_PLUGIN.replace(".mean()", ".mean() * batch.labels.max().item()"))
+    result = CliRunner().invoke(app, ["check", "--plugin", str(tmp_path / "mygce.py")])
     assert result.exit_code == 1
-    assert "gce learns: ok" in result.stdout
-    assert "gce steps without waiting: FAILED" in result.stdout
+    assert "mygce learns: ok" in result.stdout
+    assert "mygce steps without waiting: FAILED" in result.stdout
     assert "encofa" not in result.stdout
 
 

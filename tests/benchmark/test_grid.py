@@ -71,15 +71,15 @@ def test_jobs_and_order_change_no_number(finished, tmp_path):
 
 def test_editing_a_plug_in_reruns_it_alone_and_undoing_the_edit_reruns_nothing(tmp_path):
     def run(source):
-        (tmp_path / "gce.py").write_text(source)
-        request = GRID | {"methods": "ce,gce", "seeds": 0, "jobs": 1}
-        return bench("digits", plugins=tmp_path / "gce.py", out=tmp_path, **request)
+        (tmp_path / "mygce.py").write_text(source)
+        request = GRID | {"methods": "ce,mygce", "seeds": 0, "jobs": 1}
+        return bench("digits", plugins=tmp_path / "mygce.py", out=tmp_path, **request)
 
     first, edited = run(GCE_PLUGIN), run(GCE_PLUGIN.replace(".mean()", ".sum()"))
     assert list(first["status"]) == list(edited["status"]) == ["ok", "ok"]
     assert (first["seconds"] == edited["seconds"]).tolist() == [True, False]
     assert list(read_runs(tmp_path)["key"]) == list(edited["key"])
-    assert set(table(tmp_path)["reference"]) == {"gce"}
+    assert set(table(tmp_path)["reference"]) == {"mygce"}
     pd.testing.assert_frame_equal(run(GCE_PLUGIN), first)
     assert list(read_runs(tmp_path)["key"]) == list(first["key"])
 

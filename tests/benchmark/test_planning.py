@@ -139,7 +139,7 @@ def test_lists_as_people_type_them():
         ),
         ({"seeds": "-1"}, "--seeds takes"),
         ({"seeds": "0-999999999999"}, "at most 100,000 runs"),
-        ({"methods": "ce,encofaa"}, "Unknown method 'encofaa'. Choose from ce"),
+        ({"methods": "ce,encofaa"}, "Unknown method 'encofaa'. Choose from auto, ce"),
         ({"methods": ""}, "--methods needs"),
         ({"noise": "pink"}, "unknown noise"),
         ({"preset": "gpu"}, "Unknown preset 'gpu'"),
@@ -170,10 +170,10 @@ def test_bad_input_stops_before_anything_is_written(tmp_path, request_, message)
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"gce"', '"ce"', "line 8: .*'ce' is taken"),
-        ('"gce"', '"=gce"', "cannot name a method"),
-        ('@register("gce")', "", "registers no method"),
-        ('@register("gce")', "@register", "takes the name"),
+        ('"mygce"', '"ce"', "line 8: .*'ce' is taken"),
+        ('"mygce"', '"=mygce"', "cannot name a method"),
+        ('@register("mygce")', "", "registers no method"),
+        ('@register("mygce")', "@register", "takes the name"),
         ("@dataclass(frozen=True)", "", "needs the decorator"),
         ("def loss", "def los", "must define loss"),
         ("import Tensor", "import Tenser", "line 3: ImportError"),

@@ -70,7 +70,7 @@ def test_classifier_step(monkeypatch):
     clean, closed = (
         batch_of(labels, *(given[f"{kind}_view{n}"].float() for n in (1, 2))) for kind in ("clean", "closed")
     )
-    loss = method.mixmatch_loss(clean, closed, float(given["fractional_epoch"]))
+    loss = method.mixmatch_loss(clean, closed, float(given["fractional_epoch"]), method.net, [])
     loss.backward()
     close(loss, expected["total"])
     close(method.net.head.weight.grad, expected["grad_W"])

@@ -75,11 +75,11 @@ def test_a_grid_survives_its_submitter_a_time_limit_and_pre_emption(tmp_path, le
 
 
 def test_an_array_runs_a_plug_in_and_leaves_the_tables(tmp_path):
-    (tmp_path / "gce.py").write_text(GCE_PLUGIN)
+    (tmp_path / "mygce.py").write_text(GCE_PLUGIN)
     request = ONE_CELL | {
-        "methods": "ce,gce",
+        "methods": "ce,mygce",
         "seeds": "0-2",
-        "plugins": tmp_path / "gce.py",
+        "plugins": tmp_path / "mygce.py",
         "out": tmp_path,
     }
     queued = bench("digits", on="slurm", array_size=2, sbatch=["job-name=mine"], wait=False, **request)
