@@ -31,10 +31,14 @@ def cmwnet_passes(method):
 # Forward and backward passes for each training image. Other methods have one of each.
 PASSES = {
     "cmwnet": cmwnet_passes,
+    "coteaching": lambda method: (2, 2),
+    "disc": lambda method: (2 + 2 * method.is_mixed.float().mean().item(),) * 2,
+    "dividemix": lambda method: (2 + 20 * share(method, CLEAN), 8 * share(method, CLEAN)),
     "edm": lambda method: (3 + 8 * share(method, CLEAN), 1 + 4 * share(method, CLEAN)),
     "encofa": lambda method: (1 + share(method, CLOSED), 1),
     "pls": lambda method: (5, 2),
     "pnp": lambda method: (3, 3),
+    "ssr": lambda method: (5, 3),
 }
 
 
@@ -68,7 +72,7 @@ class BarePasses:
 
 def by_method(device, repeats, /, **request):
     """The table's rows, and the hours that the paper's 126 runs would take one after another."""
-    runs = {run.row.name: run for run in plan_of(**request) if not run.row.cells}
+    runs = {run.row.name: run for run in plan_of(methods="all", **request) if not run.row.cells}
     ce, rows, total = trainer_of(runs["ce"], device), [], 0
     bare = BarePasses(ce)
     ce.train_epoch()

@@ -11,7 +11,7 @@ import joblib
 from mixnoise.benchmark import bench
 from mixnoise.benchmark.results.records import read_all
 
-from peers import GRAPHS, Options, Peer, SideBySide
+from peers import GRAPHS, Options, speeds
 from timing import plan_of, spread
 
 
@@ -26,12 +26,9 @@ class Work:
 
 
 def fastest(run, candidates, device, best=None):
-    """The best speed with its peer, among `candidates` and an earlier `best`."""
-    for options in candidates:
-        peer = (SideBySide if options.processes > 1 else Peer)(run, options, device)
-        if (speed := peer.images_per_second()) > (best[0] if best else 0):
-            best = speed, peer
-    return best
+    """The best speed with its options, among `candidates` and an earlier `best`."""
+    tried = [(speeds(run, options, device)[0], options) for options in candidates]
+    return max([*tried, *[best] * bool(best)], key=lambda pair: pair[0])
 
 
 def best_peers(run, device, *, compiles):
@@ -46,11 +43,11 @@ def best_peers(run, device, *, compiles):
     tuned = fastest(run, [Options(*share, timm=True, amp=True) for share in shares], device)
     if device.type == "cpu":
         tuned = fastest(run, [Options(0, 1, timm=True, amp=True, processes=cores)], device, tuned)
-    tuned = fastest(run, [replace(tuned[1].options, amp=False)], device, tuned)
+    tuned = fastest(run, [replace(tuned[1], amp=False)], device, tuned)
     if compiles:
         tuned = fastest(
             run,
-            [replace(tuned[1].options, compile=GRAPHS if device.type == "cuda" else "default")],
+            [replace(tuned[1], compile=GRAPHS if device.type == "cuda" else "default")],
             device,
             tuned,
         )
@@ -79,17 +76,14 @@ def compare(work, data, device, *, repeats, compiles):
         1 if device.type == "cuda" else joblib.cpu_count(),
         work.epochs * len(run.task().split.train),
     )
-    rounds = [
-        (*ours(request, runs, images), conventional.images_per_second(), tuned.images_per_second())
-        for _ in range(repeats)
-    ]
-    training, whole, slow, fast = zip(*rounds, strict=True)
+    training, whole = zip(*(ours(request, runs, images) for _ in range(repeats)), strict=True)
+    slow, fast = (speeds(run, options, device, repeats) for options in (conventional, tuned))
     return {
         "Work": work.name,
         "mixnoise": spread(training, ",.0f"),
         "With start-up": spread(whole, ",.0f", range_too=False),
-        "Conventional": f"{spread(slow, ',.0f', range_too=False)} ({conventional.options})",
-        "Tuned": f"{spread(fast, ',.0f', range_too=False)} ({tuned.options})",
+        "Conventional": f"{spread(slow, ',.0f', range_too=False)} ({conventional})",
+        "Tuned": f"{spread(fast, ',.0f', range_too=False)} ({tuned})",
         "× conventional": spread([a / b for a, b in zip(training, slow, strict=True)]),
         "× tuned": spread([a / b for a, b in zip(training, fast, strict=True)]),
     }

@@ -3,6 +3,7 @@
 import multiprocessing
 import time
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 
@@ -147,23 +148,29 @@ _own = []
 
 
 def _make(*arguments):
+    # As in any script on Linux. A spawned process would spawn its loaders' workers too.
+    multiprocessing.set_start_method("fork", force=True)
     _own.append(Peer(*arguments))
+
+
+def _end():
+    _own.clear()
 
 
 def _measure():
     return _own[0].images_per_second()
 
 
-class SideBySide:
-    """Several runs of a grid at once, each in a process of its own."""
+def speeds(run, options, device, repeats=1):
+    """Each run in a process of its own, which ends afterwards: at 224 px one holds several gigabytes."""
+    with ExitStack() as stack:
+        spawn = multiprocessing.get_context("spawn")
+        pools = [stack.enter_context(ProcessPoolExecutor(1, spawn)) for _ in range(options.processes)]
 
-    def __init__(self, run, options, device):
-        self.options, spawn = options, multiprocessing.get_context("spawn")
-        self._pools = [ProcessPoolExecutor(1, spawn) for _ in range(options.processes)]
-        self._each(_make, run, options, device)
+        def each(*call):
+            return [job.result() for job in [pool.submit(*call) for pool in pools]]
 
-    def _each(self, *call):
-        return [job.result() for job in [pool.submit(*call) for pool in self._pools]]
-
-    def images_per_second(self):
-        return sum(self._each(_measure))
+        each(_make, run, options, device)
+        measured = [sum(each(_measure)) for _ in range(repeats)]
+        each(_end)
+    return measured

@@ -25,7 +25,7 @@ WORK = {
     "cpu": [
         Work("`cpu` preset", "cpu", {}, 40),
         Work("ResNet-18 at 32 px", "cpu", RESNET, 8),
-        Work("`paper` preset, an eighth of the tiles", "paper", {}, 3, every_nth_tile=8),
+        Work("`paper` preset, an eighth of the tiles", "paper", {}, 2, every_nth_tile=8),
     ],
     "cuda": [Work("`paper` preset", "paper", {}, 60)],
 }
@@ -102,10 +102,9 @@ def main():
                 show("One CE run", epochs.where_the_time_goes(device, **request))
         if "grids" in parts:
             options = {"repeats": repeats, "compiles": not given.no_compile}
-            rows = [
-                compare(work, tiles[work.every_nth_tile], device, **options) for work in WORK[device.type]
-            ]
-            show("CE, in training images a second", rows)
+            for work in WORK[device.type]:
+                row = compare(work, tiles[work.every_nth_tile], device, **options)
+                show("CE, in training images a second", [row])
         if "start-up" in parts:
             show("Start-up", start_up(tiles[1], scratch, device, repeats))
 
