@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.installed
 
 # Values reach the shell through the environment, so a path with spaces or quotes stays one word.
-export METHODS ALPHA BETA SEEDS PRESET DATA OUT WANDB GOLD TRAIN_LIST PARTS
+export METHODS ALPHA BETA SEEDS PRESET DATA OUT WANDB GOLD TRAIN_LIST PARTS DATASET
 option = $(if $(value $(2)),--$(1)="$$$(2)")
 grid = $(call option,methods,METHODS) $(call option,alpha,ALPHA) $(call option,beta,BETA) \
 	$(call option,seeds,SEEDS) $(call option,preset,PRESET) $(call option,out,OUT)
@@ -13,13 +13,15 @@ pytest = $(BIN)/pytest --numprocesses=logical --maxprocesses=4 --dist=worksteal
 dr = $(call option,gold,GOLD) $(call option,train-list,TRAIN_LIST)
 logged = $(if $(WANDB),,WANDB_MODE=offline) $(BIN)/mixnoise bench $(1) $(grid) $(call option,data,DATA) \
 	--wandb="$${WANDB:-mixnoise}"
+STUDIES := $(basename $(notdir $(wildcard benchmark/studies/*.toml)))
 
-.PHONY: help install demo bench-kather bench-dr bench-audit speed scale gpu-check test test-slow test-slurm lint
+.PHONY: help install demo bench-kather bench-dr bench-audit $(STUDIES) speed scale gpu-check test test-slow test-slurm lint
 
 help:
 	@echo "make demo          a small grid on the embedded digits"
 	@echo "make bench-kather  the paper's grid; takes METHODS= ALPHA= BETA= SEEDS= PRESET= DATA= OUT= WANDB="
 	@echo "make bench-dr      Kaggle DR in five classes, then two; needs DATA=, also takes GOLD= TRAIN_LIST="
+	@echo "make STUDY         takes DATASET= DATA= PRESET= SEEDS= OUT= WANDB=. One of: $(STUDIES)"
 	@echo "make bench-audit   audit against cleanlab; needs MIXNOISE_DATA"
 	@echo "make speed         mixnoise against its peers; also scale and gpu-check. They take DATA="
 	@echo "make test          the tests; also test-slow, test-slurm, lint and install"
@@ -43,6 +45,10 @@ bench-kather: $(READY)
 bench-dr: $(READY)
 	@$(call logged,dr $(dr))
 	@$(call logged,dr-binary $(dr))
+
+$(STUDIES): $(READY)
+	@$(BIN)/mixnoise study $@ $(call option,dataset,DATASET) $(call option,data,DATA) $(grid) $(dr) \
+		$(call option,wandb,WANDB)
 
 speed: $(READY)
 	@$(allocator) $(BIN)/python tests/speed/speed.py $(call option,data,DATA) $(call option,parts,PARTS)

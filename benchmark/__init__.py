@@ -1,6 +1,20 @@
 """Runs grids of methods, noise rates and seeds, and makes tables of the results."""
 
-from .api import available, bench, check, export, format_table, merge, read_runs, status, table, tune, upload
+from .api import (
+    available,
+    bench,
+    check,
+    export,
+    format_table,
+    merge,
+    read_runs,
+    report,
+    status,
+    study,
+    table,
+    tune,
+    upload,
+)
 from .auditing.api import audit, predict
 
 __all__ = [
@@ -13,7 +27,9 @@ __all__ = [
     "merge",
     "predict",
     "read_runs",
+    "report",
     "status",
+    "study",
     "table",
     "tune",
     "upload",

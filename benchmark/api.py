@@ -96,6 +96,47 @@ def bench(
     return run_bench(request, Path(out).expanduser() if out else None, wandb=wandb, quiet=quiet)
 
 
+def study(
+    name: str | Path,
+    *,
+    dataset: str | Path | None = None,
+    seeds: Seeds | None = None,
+    wandb: str | None = None,
+    wait: bool = True,
+    out: str | Path | None = None,
+    quiet: bool = False,
+    **options: Unpack[Options],
+) -> pd.DataFrame:
+    """Run a built-in study or a TOML file, and return its rows of `runs.csv`. Options replace the file's.
+
+    Finished runs in the folders beside `out` are copied, not trained again.
+    """
+    from .studies.running import run_study
+
+    asked = {"dataset": dataset, "seeds": seeds, **options}
+    given = {key: value for key, value in asked.items() if value is not None}
+    return run_study(
+        name, given, Path(out).expanduser() if out else None, wandb=wandb, wait=wait, quiet=quiet
+    )
+
+
+def report(
+    folder: str | Path,
+    *,
+    out: str | Path | None = None,
+    reference: str | None = None,
+    own_images: bool = False,
+) -> pd.DataFrame:
+    """Write every table and figure, by default to `folder/report`, and list them.
+
+    `attrs["page"]` of the result is the HTML page. It shows images of your own data only with `own_images`.
+    """
+    from .reporting.page import write_report
+
+    folder = Path(folder).expanduser()
+    return write_report(folder, Path(out).expanduser() if out else folder / "report", reference, own_images)
+
+
 def tune(
     dataset: str | Path,
     *,
@@ -150,7 +191,7 @@ def check(
     from .presets import Preset
 
     added = load_plugins(plugins)
-    names = options.words("METHODS", methods) if methods else added or None
+    names = options.words("METHODS", methods) if methods else added or ["all"]
     results = [
         (row.name, name, problem_in(name, Subject(row.method, row.settings)))
         for row in resolve_rows(Preset(), names, options.assignments(settings or ()))
@@ -240,7 +281,7 @@ def upload(folder: str | Path, *, wandb: str) -> pd.DataFrame:
 
 
 def available(plugins: Plugins = None) -> pd.DataFrame:
-    """The methods with their default settings, and the data sets, noise types and presets."""
+    """The methods with their default settings, and the data sets, noise types, presets and studies."""
     import pandas as pd
 
     from mixnoise.datasets import CATALOGUE
@@ -248,6 +289,8 @@ def available(plugins: Plugins = None) -> pd.DataFrame:
 
     from .grid.request import load_plugins
     from .presets import built_in, load_preset
+    from .studies import built_in as studies
+    from .studies import load_study
     from .training.noises import SUMMARIES
 
     def summary(documented: Any) -> str:
@@ -263,5 +306,6 @@ def available(plugins: Plugins = None) -> pd.DataFrame:
         *(("dataset", name, about.summary, {}) for name, about in CATALOGUE.items()),
         *(("noise", name, text, {}) for name, text in SUMMARIES.items()),
         *(("preset", name, preset.description, preset.training) for name, preset in presets.items()),
+        *(("study", name, load_study(name)[0].title, {}) for name in studies()),
     ]
     return pd.DataFrame(rows, columns=["kind", "name", "description", "settings"])

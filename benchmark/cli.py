@@ -23,6 +23,8 @@ from .flags import (
     Reference,
     Seeds,
     Settings,
+    Wait,
+    Wandb,
     Weights,
     cluster_options,
     data_options,
@@ -30,6 +32,7 @@ from .flags import (
     option,
     taking,
     training_options,
+    was_typed,
 )
 
 app = typer.Typer(
@@ -45,7 +48,9 @@ Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The --out folder of
 
 
 @contextmanager
-def one_message() -> Iterator[None]:
+def one_message(
+    if_stopped: str = "Finished runs are kept; the same command goes on from here.",
+) -> Iterator[None]:
     def interrupt(number: int, frame: object) -> None:
         raise KeyboardInterrupt(number)
 
@@ -58,7 +63,7 @@ def one_message() -> Iterator[None]:
         typer.echo(f"Error: {error}", err=True)
         raise typer.Exit(2) from None
     except KeyboardInterrupt as stop:
-        typer.echo("Stopped. Finished runs are kept; the same command goes on from here.", err=True)
+        typer.echo(f"Stopped. {if_stopped}", err=True)
         raise typer.Exit(128 + (stop.args or [signal.SIGINT])[0]) from None
     finally:
         signal.signal(signal.SIGTERM, before)
@@ -74,9 +79,9 @@ def bench(
     dataset: Dataset,
     seeds: Seeds = api.SEEDS,
     reference: Reference = None,
-    wandb: Annotated[str | None, option("PROJECT", "Log to W&B: online if logged in, else offline.")] = None,
+    wandb: Wandb = None,
     out: Annotated[Path | None, option("DIR", "Default: runs/DATASET-PRESET.")] = None,
-    wait: Annotated[bool, typer.Option(help="Slurm: stay until the runs are done.")] = True,
+    wait: Wait = True,
     save_models: Annotated[bool, typer.Option("--save-models", help="Keep each model for predict.")] = False,
     **shared: Any,
 ) -> None:
@@ -96,6 +101,38 @@ def bench(
             **shared,
         )
     raise typer.Exit(int((runs["status"] == "failed").any()))
+
+
+@app.command()
+@taking(noise_options, training_options, data_options, cluster_options)
+def study(
+    context: typer.Context,
+    name: Annotated[str, typer.Argument(metavar="STUDY|FILE", help="From `mixnoise list`, or a TOML file.")],
+    dataset: Annotated[str | None, option("DATASET|PATH", "Replaces the study's.")] = None,
+    seeds: Annotated[str | None, option("LIST", "Default: the study's, else 0,1,2.")] = None,
+    wandb: Wandb = None,
+    out: Annotated[Path | None, option("DIR", "Default: runs/STUDY-DATASET-PRESET.")] = None,
+    wait: Wait = True,
+    **shared: Any,
+) -> None:
+    """Run a paper's table, an ablation or a sweep. Options replace those in the study's file."""
+    typed = {key: value for key, value in shared.items() if was_typed(context, key)}
+    with one_message():
+        runs = api.study(name, dataset=dataset, seeds=seeds, wandb=wandb, out=out, wait=wait, **typed)
+    raise typer.Exit(int((runs["status"] == "failed").any()))
+
+
+@app.command()
+def report(
+    folder: Folder,
+    out: Annotated[Path | None, option("DIR", "Default: DIR/report.")] = None,
+    reference: Reference = None,
+    own_images: Annotated[bool, typer.Option("--own-images", help="Show examples of your own data.")] = False,
+) -> None:
+    """Write one HTML page, with PDF figures and .tex files, from finished runs."""
+    with one_message():
+        made = api.report(folder, out=out, reference=reference, own_images=own_images)
+    typer.echo(f"{len(made)} tables and figures: {made.attrs['page']}")
 
 
 @app.command()
@@ -139,7 +176,7 @@ def audit(
 ) -> None:
     """Find the bad labels in your own data. Writes audit.csv, a review page and a model."""
     given = {name: value for name, value in locals().items() if name not in ("dataset", "shared")}
-    with one_message():
+    with one_message("The audit is unfinished. The same command starts again, and reuses what was cached."):
         auditing.audit(dataset, **given, **shared)
 
 
@@ -155,7 +192,7 @@ def predict(
     device: Device = "auto",
 ) -> None:
     """Print a class or "unknown", with a confidence, for each new image, as CSV."""
-    with one_message():
+    with one_message("The predictions are unfinished."):
         emit(
             auditing.predict(
                 model, path, images=images, image_column=image_column, plugins=plugins, device=device
@@ -257,7 +294,7 @@ def upload(folder: Folder, wandb: Annotated[str, option("PROJECT", "The W&B proj
 
 @app.command("list")
 def list_available(plugins: Plugins = None) -> None:
-    """List methods with their settings, data sets, noise types and presets."""
+    """List methods with their settings, data sets, noise types, presets and studies."""
     with one_message():
         found = api.available(plugins)
     listing = Table("Kind", "Name", "Description and settings", box=None, pad_edge=False)

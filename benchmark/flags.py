@@ -27,6 +27,11 @@ def taking(*groups: Command) -> Callable[[Command], Command]:
     return extend
 
 
+def was_typed(context: typer.Context, parameter: str) -> bool:
+    source = context.get_parameter_source(parameter)
+    return source is not None and source.name != "DEFAULT"
+
+
 Dataset = Annotated[
     str,
     typer.Argument(
@@ -45,6 +50,8 @@ Weights = Annotated[Path | None, option("FILE", "Local weights for the backbone.
 Device = Annotated[str, option("NAME", "auto, cpu, cuda or cuda:N.")]
 Images = Annotated[Path | None, option("DIR", "Where a table's paths start. Default: its folder.")]
 ImageColumn = Annotated[str | None, option("NAME", "Default: image.")]
+Wandb = Annotated[str | None, option("PROJECT", "Log to W&B: online if logged in, else offline.")]
+Wait = Annotated[bool, typer.Option(help="Slurm: stay until the runs are done.")]
 Reference = Annotated[
     str | None, option("METHOD", "What p-values compare with. Default: a plug-in, else encofa.")
 ]
@@ -70,7 +77,9 @@ def training_options(
         str | None,
         option("NAME|FILE", "Default: paper on a GPU, else cpu; demo for digits, features for vectors."),
     ] = None,
-    methods: Annotated[str | None, option("LIST", "Such as ce,encofa. Default: all.")] = None,
+    methods: Annotated[
+        str | None, option("LIST", "Such as ce,encofa, or all. Default: the usual eight.")
+    ] = None,
     epochs: Annotated[int | None, option("N", "Replaces the preset's.")] = None,
     backbone: Annotated[str | None, option("NAME", "Any timm model. Replaces the preset's.")] = None,
     pretrained: Annotated[bool | None, typer.Option(help="Start from timm's pretrained weights.")] = None,

@@ -16,11 +16,12 @@ import torch
 from mixnoise.noise import NoisyLabels
 
 from ..auditing.model import trained_model
-from ..results.records import FORMAT, MODEL, Record
+from ..results.records import FEATURE_MAP, FORMAT, MODEL, Record
 from ..training import devices
 from ..training.trainer import Trainer
 from .checkpoints import Checkpoint
 from .fingerprint import fingerprint
+from .insights import feature_map, insights
 from .plan import Run
 
 PACKAGES = ("mixnoise", "torch", "timm", "numpy", "scikit-learn")
@@ -54,9 +55,12 @@ def execute(run: Run, device: torch.device, checkpoint_file: Path, on_epoch: Cal
         "realised": {"train": _realised(task.train, num_classes), "val": _realised(task.val, num_classes)},
         "environment": _environment(device) | {"precision": "bfloat16" if trainer.bfloat16 else "float32"},
         "exports": {name: _serialised(module) for name, module in trainer.method.exports().items()},
+        "insights": insights(trainer),
         "curves": {name: [_short(entry.get(name)) for entry in trainer.history] for name in names},
     }
-    if run.saves_model:
+    if FEATURE_MAP in run.extras:
+        results["exports"][FEATURE_MAP] = feature_map(trainer)
+    if MODEL in run.extras:
         results["exports"][MODEL] = trained_model(trainer, run.recipe, run.row.method_name).serialised()
     return results
 

@@ -37,7 +37,7 @@ class Run:
     identity: Record
     """The part of the record that is known before training."""
     source_stamp: str
-    saves_model: bool
+    extras: frozenset[str]
 
     @property
     def key(self) -> str:
@@ -84,6 +84,7 @@ def plan(request: Request) -> list[Run]:
     common = {"format": FORMAT, "setup": fingerprint(setup), **setup}
     common |= {
         "preset_overrides": differences(preset_recipe, recipe),
+        "origin": source.name if source.is_own else source.family,
         "shared_code": shared_code_fingerprint(),
     }
     common["development"] = min(seeds) >= FIRST_DEVELOPMENT_SEED
@@ -110,9 +111,7 @@ def plan(request: Request) -> list[Run]:
                 "settings": asdict(settings),
                 "files": files[row.name],
             }
-            runs.append(
-                Run(row, dataset, recipe, noise, alpha, beta, seed, identity, stamp, request.saves_models)
-            )
+            runs.append(Run(row, dataset, recipe, noise, alpha, beta, seed, identity, stamp, request.extras))
     return runs
 
 
@@ -147,7 +146,7 @@ def _about_data(source: Source, dataset: Dataset, noise: Noise) -> Record:
 
 def check_tasks(runs: Sequence[Run]) -> None:
     """Draw each distinct split and noise, so that a small class or pool stops the grid before it starts."""
-    for run in {(run.alpha, run.beta, run.seed): run for run in runs}.values():
+    for run in {(run.identity["setup"], run.alpha, run.beta, run.seed): run for run in runs}.values():
         try:
             run.task()
         except ValueError as error:

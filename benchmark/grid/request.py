@@ -10,6 +10,7 @@ import torch
 from mixnoise.methods import load_plugin
 
 from .. import options
+from ..results.records import FEATURE_MAP, MODEL
 from ..tasks.request import TaskRequest, read_task_request
 from .slurm import Slurm
 
@@ -27,7 +28,8 @@ class Request:
     jobs: int | None
     slurm: Slurm | None
     waits: bool
-    saves_models: bool
+    extras: frozenset[str]
+    """The exports to make beyond the method's own."""
     reference: str | None
 
     @property
@@ -51,6 +53,7 @@ def read_request(
     on: str = "local",
     wait: bool = True,
     save_models: bool = False,
+    feature_maps: bool = False,
     reference: str | None = None,
     **task_options: Any,
 ) -> Request:
@@ -76,7 +79,7 @@ def read_request(
         jobs=jobs,
         slurm=slurm,
         waits=wait,
-        saves_models=save_models,
+        extras=frozenset([MODEL] * save_models + [FEATURE_MAP] * feature_maps),
         reference=reference,
     )
 

@@ -47,14 +47,16 @@ class Row:
 
 
 def resolve_rows(preset: Preset, names: list[str] | None, changes: dict[str, dict[str, Any]]) -> list[Row]:
-    """The rows called `names`, or by default every registered method and the preset's variants."""
+    """The rows called `names`, or by default the usual methods, the plug-ins and the preset's variants."""
     if clashes := sorted(preset.variants.keys() & registered().keys()):
         raise ValueError(f"The preset's variant '{clashes[0]}' has the name of a method.")
     for name in preset.settings:
         options.checked(lookup(name).Settings, preset.settings[name], owner=name)
     variants = preset.variants
     known = [*registered(), *variants]
-    if names is None or names == ["all"]:
+    if names is None:
+        names = [name for name in known if name in variants or not lookup(name).on_request or name in changes]
+    elif names == ["all"]:
         names = known
     spelling = {name.casefold(): name for name in known} | {name: name for name in known}
     names = list(dict.fromkeys(spelling.get(name) or spelling.get(name.casefold(), name) for name in names))

@@ -12,6 +12,7 @@ from ..results import records
 from ..results.captions import counted, noise_text, recipe_text
 from ..results.comparison import label
 from ..results.files import require_writable
+from ..results.outline import Outline
 from ..results.records import Record
 from ..results.report import Report, require_choice, write_views
 from ..results.status import add_to_plan
@@ -21,6 +22,7 @@ from .local import messages, train_here
 from .plan import Run, check_tasks, plan
 from .queue import Folder
 from .request import Request
+from .samples import point_to_samples
 from .workers import assign_devices
 
 
@@ -38,7 +40,7 @@ class Grid:
         stored = records.read_all(out)
         self._shown = {record["key"] for record in records.current(stored)}
         ours = [record for record in stored if record["key"] in self._runs]
-        self._done = {r["key"]: r for r in ours if self._is_whole(r)}
+        self._done = {r["key"]: r for r in ours if records.is_whole(r, out, self._runs[r["key"]].extras)}
         failures = {r["key"]: r.get("finished", "") for r in ours if r["key"] not in self._done}
         self._folder = Folder(out.resolve(), failures, blind)
         self.missing = [run for run in runs if run.key not in self._done]
@@ -47,10 +49,6 @@ class Grid:
             console.print("This noise needs a reference classifier for each seed. Each is trained once.")
         check_tasks(self.missing)
         require_writable(out / "records")
-
-    def _is_whole(self, record: Record) -> bool:
-        model = self._out / records.export_of(record, records.MODEL)
-        return record["status"] == "ok" and (not self._request.saves_models or model.exists())
 
     def records(self) -> Generator[Record, None, None]:
         """The finished records, then the others as they are trained."""
@@ -73,25 +71,30 @@ class Grid:
             yield from train_here(self.missing, self._workers, self._folder, self._console)
 
     def _announcement(self) -> str:
-        run = next(iter(self._runs.values()))
-        about, dataset = run.identity, run.dataset
         where = "on Slurm" if self._request.slurm else f"{len(self._workers)} at a time"
         to_do = f"{len(self.missing)} to train, {where}" if self.missing else "nothing to train"
-        samples = f"vectors of {dataset.images.shape[1]} features" if dataset.images.ndim == 2 else "images"
+        setups = {run.identity["setup"]: run for run in self._runs.values()}.values()
         lines = [
+            *map(self._setup_text, setups),
+            f"{counted(len(self._runs), 'run')}: {len(self._done)} already finished, {to_do}.",
+            *self._request.tasks.source.listing.remarks,
+            *(note for run in setups for note in run.identity["data"]["notes"]),
+        ]
+        return "\n".join(dict.fromkeys(lines))
+
+    def _setup_text(self, run: Run) -> str:
+        about, dataset = run.identity, run.dataset
+        samples = f"vectors of {dataset.images.shape[1]} features" if dataset.images.ndim == 2 else "images"
+        return (
             f"Preset {about['preset']} on {'GPU' if self._request.trains_on_gpu else 'CPU'}: "
             f"{recipe_text(about['training'])}. {dataset.name}: {len(dataset.labels):,} {samples}, "
-            f"{len(dataset.classes)} known classes, {noise_text(about)}.",
-            f"{counted(len(self._runs), 'run')}: {len(self._done)} already finished, {to_do}.",
-        ]
-        return "\n".join([*lines, *self._request.tasks.source.listing.remarks, *about["data"]["notes"]])
+            f"{len(dataset.classes)} known classes, {noise_text(about)}."
+        )
 
 
 def run_bench(request: Request, out: Path | None, *, wandb: str | None, quiet: bool) -> pd.DataFrame:
     reference = request.reference
-    if wandb is not None:
-        check_project(wandb)
-    runs, console = plan(request), messages(quiet)
+    runs = plan(request)
     about = runs[0].identity
     out = out or Path("runs", f"{about['dataset']}-{about['preset']}")
     if reference is not None:
@@ -100,7 +103,25 @@ def run_bench(request: Request, out: Path | None, *, wandb: str | None, quiet: b
         ]
         names = sorted({name.casefold() for peer in peers for name in (peer["method"], label(peer))})
         require_choice("--reference", reference.casefold(), names)
+    return run_grid(runs, request, out, wandb=wandb, quiet=quiet)
+
+
+def run_grid(
+    runs: Sequence[Run],
+    request: Request,
+    out: Path,
+    *,
+    wandb: str | None,
+    quiet: bool,
+    outline: Outline | None = None,
+) -> pd.DataFrame:
+    if wandb is not None:
+        check_project(wandb)
+    reference, console = request.reference, messages(quiet)
     grid, done = Grid(runs, out, request, console), {}
+    if outline:
+        outline.write(out)
+    point_to_samples(runs, out)
     fresh = {run.key for run in grid.missing}
     left_in_column = Counter((run.alpha, run.beta) for run in grid.missing)
 
@@ -121,7 +142,7 @@ def run_bench(request: Request, out: Path | None, *, wandb: str | None, quiet: b
         frame = records.frame([*done.values(), *queued])
         if ours and not queued:
             if not quiet:
-                Report(ours).show()
+                Report(ours, outline=outline).show()
             console.print(f"\nRecords, runs.csv and tables.md, .csv and .tex are in {out}")
         if tracker:
             for comparison in ours * (not queued):

@@ -1,6 +1,8 @@
 """Says in words what a table's runs had in common."""
 
-from .comparison import Comparison
+from collections.abc import Iterator, Sequence
+
+from .comparison import Cell, Comparison
 from .records import Record
 
 EPOCH_RULES = {"last": "the last epoch", "val": "the epoch with the best accuracy on noisy validation labels"}
@@ -8,6 +10,11 @@ EPOCH_RULES = {"last": "the last epoch", "val": "the epoch with the best accurac
 
 def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'s' * (number != 1)}"
+
+
+def cell_text(cell: Cell) -> str:
+    alpha, beta = cell
+    return "real noise" if alpha is None else f"α={alpha:g}, β={beta:g}" if alpha else "clean labels"
 
 
 def network_text(training: Record) -> str:
@@ -33,27 +40,28 @@ def noise_text(about: Record) -> str:
     return f"{about['noise']} noise" + (f" ({', '.join(details)})" if details else "")
 
 
-def caption_of(comparison: Comparison, subject: str, n: int, select: str) -> str:
-    about = comparison.about
-    data, seeds = about["data"], sorted({record["seed"] for record in comparison.records})
+def caption_of(comparisons: Sequence[Comparison], subject: str, n: int, select: str) -> str:
+    abouts = [comparison.about for comparison in comparisons]
+    seeds = sorted({record["seed"] for comparison in comparisons for record in comparison.records})
     is_range = 2 < len(seeds) == seeds[-1] - seeds[0] + 1
     listed = f"{seeds[0]}–{seeds[-1]}" if is_range else ", ".join(map(str, seeds))
     spread = "mean ± sample standard deviation over " * (n > 1)
-    spread += f"n={counted(n, 'development seed' if about['development'] else 'seed')} ({listed})"
-    changes = f" with {about['preset_overrides']}" if about["preset_overrides"] else ""
-    sentences = [
-        f"{subject} on {about['dataset']} with {noise_text(about)}, at {EPOCH_RULES[select]}: {spread}."
-    ]
+    spread += f"n={counted(n, 'development seed' if abouts[0]['development'] else 'seed')} ({listed})"
+    tasks = " and ".join(dict.fromkeys(f"on {a['dataset']} with {noise_text(a)}" for a in abouts))
+    details = dict.fromkeys(sentence for comparison in comparisons for sentence in _details(comparison))
+    return " ".join([f"{subject} {tasks}, at {EPOCH_RULES[select]}: {spread}.", *details])
+
+
+def _details(comparison: Comparison) -> Iterator[str]:
+    about = comparison.about
+    data, changes = about["data"], f" with {about['preset_overrides']}" if about["preset_overrides"] else ""
     if data["open_classes"]:
-        sentences.append(f"Open-set classes: {', '.join(data['open_classes'])}.")
-    sentences += [
-        f"Preset {about['preset']}{changes}: {recipe_text(about['training'])} (setup {about['setup'][:6]}).",
-        *data["notes"],
-    ]
+        yield f"Open-set classes: {', '.join(data['open_classes'])}."
+    yield f"Preset {about['preset']}{changes}: {recipe_text(about['training'])} (setup {about['setup'][:6]})."
+    yield from data["notes"]
     if data["is_reference"] is False:
-        sentences.append(f"These {data['images']:,} images differ from the reference copy of the data set.")
+        yield f"These {data['images']:,} images differ from the reference copy of the data set."
     if len({record["shared_code"] for record in comparison.records}) > 1:
-        sentences.append("The rows come from different versions of the training code; rerun the grid.")
+        yield "The rows come from different versions of the training code; rerun the grid."
     if comparison.replaced:
-        sentences.append(f"Runs left out because their code or settings have changed: {comparison.replaced}.")
-    return " ".join(sentences)
+        yield f"Runs left out because their code or settings have changed: {comparison.replaced}."

@@ -1,6 +1,7 @@
 """Means, deviations and p-values over runs that may be compared."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean, stdev
@@ -54,7 +55,7 @@ def value_of(record: Record, metric: str, select: str) -> float | None:
 class Comparison:
     """The runs of one setup, that is one data set, noise and training recipe: the stuff of one table."""
 
-    def __init__(self, stored: list[Record], reference: str | None) -> None:
+    def __init__(self, stored: list[Record], reference: str | None, order: Sequence[str] = ()) -> None:
         self.records = records.current(stored)
         self.replaced = len(stored) - len(self.records)
         self.about = self.records[-1]
@@ -63,8 +64,8 @@ class Comparison:
         for record in self.records:
             rows[label(record)].append(record)
         self.reference = _reference(rows, reference)
-        order = sorted(rows, key=lambda name: (name == self.reference, rows[name][0]["is_plugin"], name))
-        self.rows = {name: rows[name] for name in order}
+        usual = sorted(rows, key=lambda name: (name == self.reference, rows[name][0]["is_plugin"], name))
+        self.rows = {name: rows[name] for name in order or usual if name in rows}
 
     def title(self, row: str) -> str:
         return label(self.rows[row][-1], "title")
@@ -132,7 +133,7 @@ def comparisons_of(stored: list[Record], reference: str | None) -> list[Comparis
     return [Comparison(group, reference) for group in in_order]
 
 
-def read_comparisons(out: Path, reference: str | None = None) -> list[Comparison]:
-    if not (stored := records.read_all(out, curves=False)):
+def read_comparisons(out: Path, reference: str | None = None, *, curves: bool = False) -> list[Comparison]:
+    if not (stored := records.read_all(out, curves=curves)):
         raise FileNotFoundError(f"{out} holds no records. Give the --out folder of `mixnoise bench`.")
     return comparisons_of(stored, reference)

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from dataclasses import replace
 from itertools import groupby
 
 from rich import box
@@ -11,6 +12,7 @@ from rich.text import Text as RichText
 
 from .layout import Table, Text
 
+ROWS_ON_A_PAGE, CHARACTERS_IN_A_COLUMN = 42, 60
 LATEX_ESCAPES = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -70,30 +72,59 @@ def markdown(table: Table) -> str:
 
 
 def latex(table: Table) -> str:
-    """A float that needs booktabs. With graphicx too, a table that is too wide shrinks to fit."""
+    """Floats that need booktabs. With graphicx too, a table that is too wide shrinks to fit."""
+    pages: list[list[list[list[Text]]]] = [[]]
+    for block in table.blocks:
+        for start in range(0, len(block), ROWS_ON_A_PAGE):
+            rows = block[start : start + ROWS_ON_A_PAGE]
+            if sum(map(len, pages[-1])) + len(rows) > ROWS_ON_A_PAGE:
+                pages.append([])
+            pages[-1].append(rows)
+    captions = [table.caption, *["Continued."] * (len(pages) - 1)]
+    return "\n".join(
+        _latex_table(replace(table, caption=c, blocks=b)) for c, b in zip(captions, pages, strict=True)
+    )
 
+
+def _latex_table(table: Table) -> str:
     def line(cells: list[Text]) -> str:
         return " & ".join(rf"\textbf{{{_tex(c.text)}}}" if c.bold else _tex(c.text) for c in cells) + r" \\"
 
+    headings = [Text(heading) for _, heading in table.columns]
+    rows = [headings, *(row for block in table.blocks for row in block)]
+    characters = sum(2 + max(len(cell.text) for cell in column) for column in zip(*rows, strict=True))
+    kind = "table*" if characters > CHARACTERS_IN_A_COLUMN else "table"
     lines = [
-        r"\begin{table*}[t]",
+        rf"\begin{{{kind}}}[tp]",
         r"\centering\small",
-        rf"\caption{{{_tex(table.caption)}}}\smallskip",
+        rf"\caption{{{_paragraph(table.caption)}}}\smallskip",
         r"\providecommand{\resizebox}[3]{#3}",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{('l' * table.label_columns).ljust(len(table.columns), 'c')}}}",
         r"\toprule",
         *_latex_groups([group for group, _ in table.columns]),
-        line([Text(heading) for _, heading in table.columns]),
+        line(headings),
     ]
     for block in table.blocks:
         lines += [r"\midrule", *map(line, block)]
-    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}}", r"\end{table*}", ""])
+    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}}", rf"\end{{{kind}}}", ""])
 
 
-def latex_document(floats: str) -> str:
+def latex_figure(name: str, caption: str, *, is_wide: bool) -> str:
+    kind = "figure*" if is_wide else "figure"
+    lines = [
+        rf"\begin{{{kind}}}[tp]",
+        r"\centering",
+        rf"\includegraphics[width=\linewidth,height=.75\textheight,keepaspectratio]{{{name}.pdf}}",
+        rf"\caption{{{_paragraph(caption)}}}",
+        rf"\end{{{kind}}}",
+    ]
+    return "\n".join([*lines, ""])
+
+
+def latex_document(floats: str, options: str = "") -> str:
     preamble = (
-        r"\documentclass{article}",
+        rf"\documentclass[{options}]{{article}}",
         r"\usepackage[margin=2cm]{geometry}",
         r"\usepackage{booktabs,graphicx}",
     )
@@ -114,7 +145,18 @@ def _latex_groups(groups: list[str]) -> list[str]:
 
 
 def _tex(text: str) -> str:
-    return "".join(map(_tex_character, " ".join(text.split())))
+    escaped = "".join(map(_tex_character, " ".join(text.split())))
+    # TeX would join these pairs into other characters.
+    return re.sub(r"([!?])(?=`)", r"\1{}", escaped)
+
+
+def _paragraph(text: str) -> str:
+    """A name of any length can break at the end of a line."""
+    words = [_tex(word) for word in text.split()]
+    return " ".join(
+        r"\hspace{0pt plus 1pt}".join(map(_tex, plain)) if len(plain) > 20 or "(U+" in word else word
+        for plain, word in zip(text.split(), words, strict=True)
+    )
 
 
 def _tex_character(character: str) -> str:

@@ -20,8 +20,12 @@ def merge_into(out: Path, folders: Sequence[Path]) -> None:
             earlier = kept.get(record["key"])
             if earlier and (earlier["status"] == "ok" or record["status"] != "ok"):
                 continue
-            for name in (Path(export).name for export in record.get("exports", ())):
-                if (file := folder / "exports" / name).is_file():
-                    with written_atomically(out / "exports" / name) as draft:
-                        shutil.copyfile(file, draft)
-            kept[record["key"]] = records.write(out, record, requested=record["requested"])
+            kept[record["key"]] = copy_run(record, folder, out, requested=record["requested"])
+
+
+def copy_run(record: Record, folder: Path, out: Path, requested: str | None = None) -> Record:
+    for name in (Path(export).name for export in record.get("exports", ())):
+        if (file := folder / "exports" / name).is_file():
+            with written_atomically(out / "exports" / name) as draft:
+                shutil.copyfile(file, draft)
+    return records.write(out, record, requested)

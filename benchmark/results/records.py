@@ -14,8 +14,8 @@ import pandas as pd
 from .files import write_text
 
 FORMAT = 1
-# The name of the export that `predict` reads.
-MODEL = "model"
+# The exports that are only made on request: for `predict`, and for a report.
+MODEL, FEATURE_MAP = "model", "feature-map"
 
 Record = dict[str, Any]
 
@@ -68,6 +68,11 @@ def export_of(record: Record, name: str) -> str:
     return f"exports/{file_stem(record)}-{slug(name)}.safetensors"
 
 
+def is_whole(record: Record, out: Path, extras: Iterable[str]) -> bool:
+    """Whether the run finished, and `out` has these exports of it."""
+    return record["status"] == "ok" and all((out / export_of(record, name)).exists() for name in extras)
+
+
 def place_of(record: Record) -> str:
     cell = "" if record["alpha"] is None else f"α={record['alpha']:g} β={record['beta']:g} "
     return f"{cell}seed {record['seed']}"
@@ -94,7 +99,7 @@ def _read(file: Path, curves: bool = True) -> Record | None:
     if isinstance(format := record.get("format"), int) and format > FORMAT:
         raise ValueError(f"{file} has record format {format}. Upgrade mixnoise to read it.")
     if record.keys() >= REQUIRED and (record["status"] == "failed" or "scores" in record):
-        return {key: value for key, value in record.items() if curves or key != "curves"}
+        return {key: value for key, value in record.items() if curves or key not in ("curves", "insights")}
     _report_damage(file)
     return None
 

@@ -1,6 +1,6 @@
 """The tables of an output folder, as data, text and files."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
@@ -10,6 +10,7 @@ from . import formats, layout, records
 from .captions import EPOCH_RULES
 from .comparison import COSTS, Comparison, comparisons_of, read_comparisons
 from .files import csv_text, folder_lock, write_text
+from .outline import Outline, read_outline
 
 HEADLINE = "test_acc"
 SUMMARY_COLUMNS = [
@@ -52,21 +53,43 @@ class Report:
     metric: str | None = None
     select: str = "last"
     test: str = "welch"
+    outline: Outline | None = None
+    reference: str | None = None
+
+    @property
+    def views(self) -> list[tuple[str, Comparison]]:
+        """The study's tasks by title, with its own names for the rows."""
+        found = self.outline.views(self.comparisons, self.reference) if self.outline else []
+        return [(part.title, comparison) for part, comparison in found]
+
+    @property
+    def others(self) -> list[Comparison]:
+        """Those with runs that are not the study's."""
+        return [c for c in self.comparisons if not (self.outline and self.outline.covers(c))]
 
     def frame(self) -> pd.DataFrame:
         metrics = [self.metric] if self.metric else [HEADLINE, *layout.TYPING_METRICS]
-        rows = [row for c in self.comparisons for row in c.summary(metrics, self.select, self.test)]
+        shown = [(c, metrics) for c in self.others]
+        if self.outline:
+            shown[:0] = [(c, [self.metric] if self.metric else self.outline.metrics) for _, c in self.views]
+        rows = [row for c, own in shown for row in c.summary(own, self.select, self.test)]
         frame = pd.DataFrame(rows, columns=SUMMARY_COLUMNS)
         numbers = dict.fromkeys(("alpha", "beta", "mean", "std", "p", "p_holm", "peak_memory_gb"), float)
         return frame.astype(numbers | {"params": "Int64"})
 
     def tables(self) -> list[layout.Table]:
         tables = []
-        for comparison in self.comparisons:
+        if self.outline and (views := self.views):
+            columns = layout.columns_of(views, [self.metric] if self.metric else self.outline.metrics)
+            tables.append(layout.study_table(self.outline.title, columns, self.select, self.test))
+        for comparison in self.others:
             tables.append(layout.metric_table(comparison, self.metric or HEADLINE, self.select, self.test))
             if not self.metric and (typing := layout.typing_table(comparison, self.select)):
                 tables.append(typing)
         return tables
+
+    def with_early_stopping(self) -> list["Report"]:
+        return [self, replace(self, metric=HEADLINE, select="val")]
 
     def show(self) -> None:
         for table in self.tables():
@@ -79,19 +102,23 @@ class Report:
         return "\n".join(map(RENDERERS[format], self.tables()))
 
 
-def open_report(out: Path, *, metric: str | None, select: str, reference: str | None, test: str) -> Report:
+def open_report(
+    out: Path, *, metric: str | None, select: str, reference: str | None, test: str, curves: bool = False
+) -> Report:
     require_choice("--select", select, list(EPOCH_RULES))
     require_choice("--test", test, list(layout.TEST_NAMES))
-    comparisons = read_comparisons(out, reference)
-    if reference and not any(comparison.reference for comparison in comparisons):
-        require_choice("--reference", reference, sorted({row for c in comparisons for row in c.rows}))
+    comparisons = read_comparisons(out, reference, curves=curves)
+    report = Report(comparisons, None, select, test, read_outline(out), reference)
+    shown = [*(comparison for _, comparison in report.views), *report.others]
+    if reference and not any(comparison.reference for comparison in shown):
+        require_choice("--reference", reference, sorted({row for c in shown for row in c.rows}))
     if metric:
         scored = dict.fromkeys(name for c in comparisons for r in c.records for name in r.get("scores", {}))
         if metric in scored and metric.endswith("_val") and metric.removesuffix("_val") in scored:
             metric, select = metric.removesuffix("_val"), "val"
         plain = [name for name in scored if f"{name}_val" in scored]
         require_choice("--metric", metric, list(dict.fromkeys([*layout.METRIC_NAMES, *plain, *COSTS])))
-    return Report(comparisons, metric, select, test)
+    return replace(report, metric=metric, select=select)
 
 
 def require_choice(option: str, value: str, choices: list[str]) -> None:
@@ -108,7 +135,7 @@ def write_views(out: Path, *, reference: str | None) -> list[Comparison]:
     with folder_lock(out):
         if not (comparisons := comparisons_of(records.read_all(out, curves=False), reference)):
             return []
-        reports = [Report(comparisons), Report(comparisons, HEADLINE, "val")]
+        reports = Report(comparisons, outline=read_outline(out)).with_early_stopping()
         floats = "\n".join(report.text("latex") for report in reports)
         write_text(out / "runs.csv", csv_text(runs_frame(comparisons)))
         write_text(out / "tables.csv", csv_text(pd.concat([report.frame() for report in reports])))

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from functools import partial
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import nn
+from torch import Tensor, nn
 from torch.optim import SGD, Adam, AdamW, Optimizer
 
 from mixnoise.datasets import Rows
@@ -155,12 +155,14 @@ class Trainer:
             self._best_state = copy.deepcopy(method.state_dict())
 
     @torch.no_grad()
-    def probabilities(self, store: Store) -> NDArray[np.float32]:
+    def outputs(self, call: Callable[[Tensor], Tensor], store: Store) -> Tensor:
+        """What a part of the method makes of every stored sample, in eval mode."""
         self.method.eval()
         views = self._views()
-        logits = torch.cat(
-            [self.method.predict(views.plain(part)) for part in store.in_order(self.recipe.batch_size)]
-        )
+        return torch.cat([call(views.plain(part)) for part in store.in_order(self.recipe.batch_size)])
+
+    def probabilities(self, store: Store) -> NDArray[np.float32]:
+        logits = self.outputs(self.method.predict, store)
         if not logits.isfinite().all():
             raise FloatingPointError(f"The predictions are not finite after epoch {self.method.epoch + 1}.")
         return logits.float().softmax(1).cpu().numpy()

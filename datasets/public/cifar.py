@@ -165,6 +165,7 @@ SETS = {
         partial(_human, name),
         takes=("--data", "--label-column"),
         is_noisy=True,
+        family=name,
     )
     for name, layout in LAYOUTS.items()
 }

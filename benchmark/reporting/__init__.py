@@ -1,0 +1,1 @@
+"""`mixnoise report`: figures, the published numbers beside ours, and the page. It needs no torch."""

@@ -1,0 +1,77 @@
+"""Figures of the data: example images, and maps of learnt features."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from matplotlib.figure import Figure
+from safetensors.numpy import load_file
+
+from ..results.captions import cell_text, recipe_text
+from ..results.records import FEATURE_MAP, export_of
+from ..results.samples import Example
+from .scope import Scope
+from .style import COLOURS, MARKERS, PAGE_INCHES, TYPES, Plot, legend, legible, panels, titled
+
+
+def gallery(scope: Scope, examples: list[list[Example]]) -> Iterator[Plot]:
+    classes = scope.about["data"]["classes"]
+    if not (kinds := {kind: own for kind, own in zip(TYPES, examples, strict=True) if own}):
+        return
+    figure = Figure((PAGE_INCHES, 1.25 * len(kinds)), layout="constrained")
+    grid = figure.add_gridspec(len(kinds), max(map(len, kinds.values())))
+    for row, (kind, own) in enumerate(kinds.items()):
+        for column, (pixels, given, true) in enumerate(own):
+            panel = figure.add_subplot(grid[row, column], xticks=[], yticks=[], frame_on=False)
+            panel.imshow(pixels, cmap="gray", vmin=0, vmax=255, interpolation="none")
+            names = [classes[given], f"({classes[true] if true >= 0 else 'none'})" * (true != given)]
+            panel.set_xlabel("\n".join(legible(name, 13) for name in names), fontsize=7)
+            panel.set_ylabel(kind * (column == 0))
+    caption = (
+        "Random training images of each type, with their given label and, in brackets, their true class."
+    )
+    yield Plot("gallery", f"{caption} {scope.where()}.", figure)
+
+
+def feature_maps(scopes: Sequence[Scope], folder: Path) -> Iterator[Plot]:
+    maps = {}
+    for scope in scopes:
+        for cell in scope.comparison.cells:
+            for title, runs in (rows := scope.runs(cell)).items():
+                if (file := folder / export_of(min(runs, key=lambda run: run["seed"]), FEATURE_MAP)).exists():
+                    place = [
+                        scope.title,
+                        *[cell_text(cell)] * (len(scope.comparison.cells) > 1 or not scope.title),
+                    ]
+                    maps[", ".join(filter(None, [title * (len(rows) > 1), *place]))] = (
+                        load_file(file),
+                        scope.about,
+                    )
+    if not maps:
+        return
+    figure, axes = panels(len(maps), across=3, height=2.0)
+    handles: dict[str, Any] = {}
+    for panel, (tensors, about) in zip(axes, maps.values(), strict=True):
+        points, labels, classes = tensors["points"], tensors["labels"], about["data"]["classes"]
+        # Black is kept for the open-set images.
+        is_few = len(classes) <= len(MARKERS)
+        groups = {name: labels == k for k, name in enumerate(classes)} if is_few else {"known": labels >= 0}
+        for number, (name, members) in enumerate(groups.items()):
+            style: dict[str, Any] = {"color": COLOURS[number % (len(COLOURS) - 1)], "marker": MARKERS[number]}
+            (handles[name],) = panel.plot(*points[members].T, linestyle="none", markersize=2, **style)
+        (handles["open-set images"],) = panel.plot(
+            *points[labels < 0].T, "kx", markersize=2.5, markeredgewidth=0.5
+        )
+        panel.set(xticks=[], yticks=[])
+        panel.spines[:].set_visible(True)
+    titled(axes, list(maps))
+    legend(figure, handles)
+    about = next(iter(maps.values()))[1]
+    caption = (
+        "t-SNE of the features of test images, and of open-set images that training never saw, for one seed."
+    )
+    yield Plot(
+        "features",
+        f"{caption} {about['dataset']}; preset {about['preset']}: {recipe_text(about['training'])}.",
+        figure,
+    )

@@ -1,0 +1,58 @@
+"""The runs that one set of figures shows."""
+
+from dataclasses import dataclass
+
+from ..results.captions import cell_text, noise_text, recipe_text
+from ..results.comparison import Cell, Comparison
+from ..results.records import Record, slug
+
+PAPERS_CELL = (0.4, 0.25)
+
+
+@dataclass(frozen=True)
+class Scope:
+    comparison: Comparison
+    title: str = ""
+    """Of a study's task."""
+
+    @property
+    def about(self) -> Record:
+        return self.comparison.about
+
+    @property
+    def name(self) -> str:
+        """For files. It stays the same as runs are added."""
+        parts = [
+            self.about["dataset"],
+            self.title,
+            self.about["setup"][:6],
+            "dev" * self.about["development"],
+        ]
+        return "-".join(slug(part).replace(".", "_") for part in parts if part)
+
+    @property
+    def heading(self) -> str:
+        about = self.about
+        return f"{self.title}{': ' * bool(self.title)}{about['dataset']} with {noise_text(about)}"
+
+    @property
+    def fullest_cell(self) -> Cell:
+        return max(self.comparison.cells, key=lambda cell: (len(self.runs(cell)), cell == PAPERS_CELL))
+
+    def runs(self, cell: Cell) -> dict[str, list[Record]]:
+        """The finished ones, by the title of their row."""
+        found = {
+            self.comparison.title(row): [
+                r for r in own if (r["alpha"], r["beta"]) == cell and r["status"] == "ok"
+            ]
+            for row, own in self.comparison.rows.items()
+        }
+        return {title: own for title, own in found.items() if own}
+
+    def where(self, cell: Cell | None = None) -> str:
+        about = self.about
+        place = f" ({cell_text(cell)})" if cell and cell[0] is not None else ""
+        return (
+            f"{about['dataset']} with {noise_text(about)}{place}; "
+            f"preset {about['preset']}: {recipe_text(about['training'])}"
+        )

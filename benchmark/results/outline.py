@@ -1,0 +1,81 @@
+"""What a study leaves beside its records: which of them make which row and column."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from .comparison import Cell, Comparison, label
+from .files import write_text
+from .records import FORMAT, table_of
+
+FILE = "study.json"
+
+
+@dataclass(frozen=True)
+class Part:
+    """One task of a study."""
+
+    title: str
+    setup: str
+    development: bool
+    cells: list[Cell]
+    rows: dict[str, str]
+    """Each row's method and overrides, as tables label them, by the row's title."""
+
+
+@dataclass(frozen=True)
+class Series:
+    settings: list[str]
+    points: dict[str, list[Any]]
+    """The values of those settings, by the title of their row."""
+
+
+@dataclass(frozen=True)
+class Outline:
+    title: str
+    metrics: list[str]
+    reference: str | None
+    paper_table: int | None
+    parts: list[Part]
+    series: list[Series]
+
+    def write(self, out: Path) -> None:
+        write_text(out / FILE, json.dumps({"format": FORMAT, **asdict(self)}, ensure_ascii=False) + "\n")
+
+    def views(self, comparisons: list[Comparison], reference: str | None) -> list[tuple[Part, Comparison]]:
+        """The parts that have records, each with its own runs under their rows' titles."""
+        views, by_setup = [], {table_of(c.about): c for c in comparisons}
+        for part in self.parts:
+            whole = by_setup.get((part.setup, part.development))
+            own = [
+                record | {"method": title, "title": title, "overrides": "", "is_plugin": False}
+                for title, row in part.rows.items()
+                for record in (whole.rows.get(row, ()) if whole else ())
+                if (record["alpha"], record["beta"]) in part.cells
+            ]
+            if own:
+                titles = {row.casefold(): title for title, row in part.rows.items()}
+                wanted = titles.get(reference.casefold(), reference) if reference else self.reference
+                views.append((part, Comparison(own, wanted or "", order=list(part.rows))))
+        return views
+
+    def covers(self, comparison: Comparison) -> bool:
+        places = {
+            ((part.setup, part.development), row, cell)
+            for part in self.parts
+            for row in part.rows.values()
+            for cell in part.cells
+        }
+        return all((table_of(r), label(r), (r["alpha"], r["beta"])) in places for r in comparison.records)
+
+
+def read_outline(out: Path) -> Outline | None:
+    if not (file := out / FILE).exists():
+        return None
+    from pydantic import TypeAdapter
+
+    try:
+        return TypeAdapter(Outline).validate_json(file.read_bytes())
+    except ValueError:
+        raise ValueError(f"{file} is damaged. Run its study again, which repeats no finished run.") from None
