@@ -5,10 +5,15 @@ set -euo pipefail
 out=$1
 shift
 cell=(--alpha 0.4 --beta 0.25)
-rivals=${METHODS:-ce,encofa,ildr,auto}
+# Auto, against ENCOFA and the best of the others over Kather's six cells.
+few=ce,encofa,ildr,auto
 
 bench() {
   mixnoise bench "$2" --preset cpu --device cpu --out "$out/$1" "${@:3}"
+}
+
+study() {
+  mixnoise study "$1" --preset cpu --device cpu --out "$out/$(basename "$1" .toml)" "${@:2}"
 }
 
 paper() {
@@ -18,39 +23,41 @@ paper() {
 auto() {
   bench kather-cpu kather --methods auto
   bench kather-cpu kather --methods ce,encofa,auto --alpha 0
+  study "$(dirname "$0")/auto-ablation.toml"
+}
+
+rivals() {
+  bench kather-cpu kather --methods all "${cell[@]}"
+}
+
+ablations() {
+  for name in table5 table6 table7 figure2; do
+    study $name
+  done
+}
+
+slides() {
+  bench slides-cpu kather-slides "${cell[@]}"
 }
 
 harder() {
-  bench harder-cpu kather --methods "$rivals" "${cell[@]}" --open-labels look-alike
-  bench harder-cpu kather --methods "$rivals" "${cell[@]}" --imbalance 20
-  bench harder-cpu kather-slides --methods "$rivals" "${cell[@]}"
+  bench harder-cpu kather --methods $few "${cell[@]}" --open-labels look-alike
+  bench harder-cpu kather --methods $few "${cell[@]}" --imbalance 20
 }
 
 human() {
-  bench cifar10n-cpu "$MIXNOISE_DATA/cifar10n/labels.csv" --methods "cmwnet,$rivals" --seeds 0
+  bench cifar10n-cpu "$MIXNOISE_DATA/cifar10n/labels.csv" --methods cmwnet,$few --seeds 0
 }
 
-# After `human`, whose weighting net it borrows.
 long_tail() {
-  local task=(long-tail-cpu kather --noise symmetric --alpha 0.4 --beta 0 --imbalance 20 --seeds 0)
-  local learnt=("$out"/cifar10n-cpu/exports/cmwnet-*-weight-net.safetensors)
-  cp "${learnt[0]}" "$out/cifar10n-cpu/cifar10n.safetensors"
-  bench "${task[@]}" --methods ce,cmwnet
-  bench "${task[@]}" --methods cmwnet --set cmwnet.families=1
-  bench "${task[@]}" --methods cmwnet --set cmwnet.soft_labels=false
-  bench "${task[@]}" --methods cmwnet --set cmwnet.soft_labels=false --set cmwnet.families=1
-  bench "${task[@]}" --methods cmwnet --set "cmwnet.weight_net=$out/cifar10n-cpu/cifar10n.safetensors"
+  study cmwnet-long-tail
+  study cmwnet-transfer
 }
 
 frozen() {
   bench kather-frozen kather --preset frozen --methods ce,encofa,auto --alpha 0,0.2,0.4
 }
 
-ablation() {
-  bench auto-ablation kather --preset "$(dirname "$0")/ablation.toml" "${cell[@]}" --seeds 103,104 --reference auto \
-    --methods "auto$(sed -n 's/^\(no-[a-z_]*\) .*/,\1/p' "$(dirname "$0")/ablation.toml" | tr -d '\n')"
-}
-
-for part in ${*:-paper auto harder human long_tail frozen ablation}; do
+for part in ${*:-paper auto rivals ablations slides harder human long_tail frozen}; do
   "$part"
 done

@@ -56,7 +56,7 @@ def loss_histograms(scope: Scope) -> Iterator[Plot]:
     counts = {title: np.sum(own, 0) for title, own in _insights(scope, "losses").items()}
     if not (counts := {title: matrix for title, matrix in counts.items() if matrix.any()}):
         return
-    figure, axes = panels(len(counts), height=1.2, sharex=True)
+    figure, axes = panels(len(counts), height=1.2, sharex=True, sharey=True)
     handles, highest = {}, _highest_loss(scope)
     for panel, matrix in zip(axes, counts.values(), strict=True):
         edges = np.linspace(0, highest, matrix.shape[1] + 1)
@@ -65,12 +65,15 @@ def loss_histograms(scope: Scope) -> Iterator[Plot]:
                 shares = 100 * row / row.sum()
                 panel.stairs(shares, edges, fill=True, color=colour, alpha=0.2)
                 handles[kind] = panel.stairs(shares, edges, color=colour, linestyle=dashes)
+    # The clean samples' peak would flatten the rest.
+    axes[0].set_yscale("function", functions=(lambda y: np.sqrt(np.maximum(y, 0)), np.square))
+    axes[0].set(yticks=[0, 5, 25, 100], ylim=(0, 100))
     titled(axes, list(counts))
     figure.supxlabel("Cross-entropy against the given label")
     figure.supylabel("Share of the type (%)")
     legend(figure, handles)
     caption = "Losses of the training samples after the last epoch, by true type, over all seeds."
-    caption += f" The last bin includes those above {highest:g}."
+    caption += f" The last bin includes those above {highest:g}, and the vertical scale is a square root."
     yield Plot("losses", f"{caption} {scope.where(scope.fullest_cell)}.", figure)
 
 

@@ -1,6 +1,7 @@
 """Gathers a folder's tables and figures, and writes them as one page and as files for LaTeX."""
 
 import base64
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from io import BytesIO
@@ -20,7 +21,7 @@ from . import accuracy, judgements, pictures, published, ranks, style
 from .scope import Scope
 from .style import Plot
 
-INDEX = "all.tex"
+INDEX, PAGE, MARK = "all.tex", "index.html", "% Written by mixnoise report.\n"
 # Twice what the page shows, so that text is sharp on dense screens.
 PIXELS_AN_INCH, SHOWN_AN_INCH = 240, 120
 
@@ -73,6 +74,7 @@ class Writer:
 def write_report(folder: Path, out: Path, reference: str | None, own_images: bool) -> pd.DataFrame:
     report = open_report(folder, metric=None, select="last", reference=reference, test="welch", curves=True)
     require_writable(out)
+    _remove_earlier(out)
     writer = Writer(out)
     with matplotlib.style.context(["default", style.SETTINGS]):
         _write_parts(writer, report, folder, own_images)
@@ -82,14 +84,24 @@ def write_report(folder: Path, out: Path, reference: str | None, own_images: boo
     inputs = "\n".join(
         rf"\input{{{i['name']}}}" + "\n\\clearpage" * (k % 12 == 11) for k, i in enumerate(items)
     )
-    write_text(out / INDEX, formats.latex_document(inputs, "twocolumn"))
+    write_text(out / INDEX, MARK + formats.latex_document(inputs, "twocolumn"))
     template = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
     title = report.outline.title if report.outline else folder.resolve().name
     page = jinja2.Template(template, autoescape=True, trim_blocks=True).render(title=title, sections=sections)
-    write_text(out / "index.html", page)
+    write_text(out / PAGE, page)
     frame = pd.DataFrame(items, columns=["kind", "name", "caption"])
-    frame.attrs["page"] = str(out / "index.html")
+    frame.attrs["page"] = str(out / PAGE)
     return frame
+
+
+def _remove_earlier(out: Path) -> None:
+    """Only what the last report listed: a stale figure would pass for a new one."""
+    listed = (out / INDEX).read_text(encoding="utf-8") if (out / INDEX).exists() else ""
+    if MARK not in listed and (taken := [f for f in (out / INDEX, out / PAGE) if f.exists()]):
+        raise FileExistsError(f"--out: {taken[0]} is not from an earlier report. Choose another folder.")
+    for name in re.findall(r"\\input\{([\w-]+)\}", listed):
+        for suffix in ("tex", "pdf"):
+            (out / f"{name}.{suffix}").unlink(missing_ok=True)
 
 
 def _write_parts(writer: Writer, report: Report, folder: Path, own_images: bool) -> None:

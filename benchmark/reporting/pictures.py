@@ -72,6 +72,6 @@ def feature_maps(scopes: Sequence[Scope], folder: Path) -> Iterator[Plot]:
     )
     yield Plot(
         "features",
-        f"{caption} {about['dataset']}; preset {about['preset']}: {recipe_text(about['training'])}.",
+        f"{caption} On {about['dataset']}; preset {about['preset']}: {recipe_text(about['training'])}.",
         figure,
     )

@@ -53,6 +53,6 @@ class Scope:
         about = self.about
         place = f" ({cell_text(cell)})" if cell and cell[0] is not None else ""
         return (
-            f"{about['dataset']} with {noise_text(about)}{place}; "
+            f"On {about['dataset']} with {noise_text(about)}{place}; "
             f"preset {about['preset']}: {recipe_text(about['training'])}"
         )
