@@ -69,6 +69,10 @@ def assignments(items: Mapping[str, Any] | Iterable[str]) -> dict[str, dict[str,
     pairs = items.items() if isinstance(items, Mapping) else (item.partition("=")[::2] for item in items)
     grouped: dict[str, dict[str, Any]] = {}
     for target, value in pairs:
+        # TOML reads an unquoted `encofa.k = 50` as a table.
+        if "." not in target and isinstance(value, Mapping):
+            grouped.setdefault(target, {}).update(value)
+            continue
         owner, _, name = target.strip().rpartition(".")
         if not owner or not name or value == "":
             raise ValueError(f"--set {target}: write METHOD.SETTING=VALUE or training.SETTING=VALUE.")

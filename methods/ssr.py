@@ -50,6 +50,8 @@ class Ssr(Method):
     def setup(self) -> None:
         self.projector = two_layers(self.net.width, HIDDEN, PROJECTED)
         self.predictor = two_layers(PROJECTED, HIDDEN, PROJECTED)
+        # With every sample a neighbour, all labels would get the same votes.
+        self.k = max(2, min(self.settings.k, len(self.labels) // (2 * self.task.num_classes)))
         self.targets = nn.Buffer(self.labels.clone())
         self.consistency = nn.Buffer(torch.ones(len(self.labels)))
 
@@ -68,7 +70,7 @@ class Ssr(Method):
         """Relabel where the classifier is sure, then ask the neighbours about every label."""
         confidence, predictions = self.net.head(features).softmax(1).max(1)
         self.targets.copy_(predictions.where(confidence > self.settings.theta_r, self.labels))
-        votes = balanced_votes(features, self.targets, self.task.num_classes, self.settings.k)
+        votes = balanced_votes(features, self.targets, self.task.num_classes, self.k)
         self.consistency.copy_(votes.gather(1, self.targets[:, None])[:, 0] / votes.amax(1))
 
     def loss(self, batch: Batch) -> Tensor:

@@ -30,10 +30,13 @@ from mixnoise.methods import lookup
 ROOT = Path(__file__).parents[1]
 
 
+def examples(page, language):
+    return [part.split("```")[0] for part in page.read_text(encoding="utf-8").split(f"```{language}\n")[1:]]
+
+
 def example(page, language):
     """The first code block in that language on a page of the manual."""
-    text = (ROOT / "docs" / f"{page}.md").read_text(encoding="utf-8")
-    return text.split(f"```{language}\n")[1].split("```")[0]
+    return examples(ROOT / "docs" / f"{page}.md", language)[0]
 
 
 GCE_PLUGIN = example("adding-a-method", "python")
@@ -142,7 +145,7 @@ def loopback(handler):
 
 
 MIXNOISE = str(Path(sys.executable).with_name("mixnoise"))
-DEMO_CELL = ["bench", "digits", "--alpha=0.4", "--beta=0.25", "--seeds=0", "--device=cpu"]
+DEMO_CELL = ["bench", "digits", "--alpha=0.4", "--beta=0.25", "--seeds=0", "--device=cpu", "--methods=all"]
 
 
 def outcomes(out):

@@ -3,17 +3,27 @@
 import re
 import shlex
 import shutil
+import subprocess
+from dataclasses import dataclass
 from pathlib import Path
 
+import pandas as pd
 import pytest
+import typer
 from typer.testing import CliRunner
 
+from mixnoise.benchmark import format_table
 from mixnoise.benchmark.cli import app
 from mixnoise.benchmark.grid.rows import resolve_rows
 from mixnoise.benchmark.presets import load_preset
 from mixnoise.benchmark.results.report import write_views
+from mixnoise.methods import search_space
 
-from support import ROOT, example
+from files import write_weights
+from support import GCE_PLUGIN, ROOT, example, examples, write_record, write_tiles
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PUBLISHED = sorted(found.parent for found in ROOT.glob("results/*/records"))
 
 
 def test_from_an_empty_file_to_a_table(tmp_path, monkeypatch):
@@ -32,21 +42,80 @@ def test_the_example_preset(tmp_path):
     assert (row.settings.warmup, row.settings.lambda_ensc) == (3, 0)
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda p: p.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https:)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-def test_the_published_tables_follow_from_the_published_records(tmp_path):
-    published = ROOT / "results" / "kather-cpu"
-    shutil.copytree(published / "records", tmp_path / "records")
+@pytest.mark.parametrize("published", PUBLISHED, ids=lambda folder: folder.name)
+def test_the_published_tables_follow_from_the_published_records(published, tmp_path):
+    views = ("runs.csv", "tables.csv", "tables.md", "tables.tex")
+    shutil.copytree(published, tmp_path, ignore=shutil.ignore_patterns(*views), dirs_exist_ok=True)
     write_views(tmp_path, reference=None)
-    tables = (tmp_path / "tables.md").read_text(encoding="utf-8")
-    assert tables == (published / "tables.md").read_text(encoding="utf-8")
-    quoted = re.findall(r"[\d.]+±[\d.]+", (ROOT / "docs/results.md").read_text(encoding="utf-8"))
-    assert quoted
+    for name in ("tables.md", "tables.tex"):
+        assert (tmp_path / name).read_text(encoding="utf-8") == (published / name).read_text(encoding="utf-8")
+    for name in ("runs.csv", "tables.csv"):
+        pd.testing.assert_frame_equal(pd.read_csv(tmp_path / name), pd.read_csv(published / name))
+
+
+def test_every_quoted_mean_and_deviation_follows_from_the_records():
+    metrics = [None, "test_balanced_acc", "correction_acc"]
+    tables = "".join(format_table(folder, metric=metric) for folder in PUBLISHED for metric in metrics)
+    tables += "".join((folder / "tables.md").read_text(encoding="utf-8") for folder in PUBLISHED)
+    pages = "".join(page.read_text(encoding="utf-8") for page in PAGES)
+    # A signed figure is a paired difference, which results/summary.py prints.
+    quoted = re.findall(r"(?<![\d.+−])\d+\.\d+±[\d.]*\d", pages)
+    assert len(quoted) > 50
     assert [figure for figure in quoted if figure not in tables] == []
+
+
+def test_the_search_ranges_example():
+    for block in examples(ROOT / "docs/adding-a-method.md", "python")[1:]:
+        exec(block, names := {"dataclass": dataclass})
+    assert list(search_space(names["Settings"])) == ["q", "weight"]
+
+
+def stand_ins():
+    """The files that the manual's commands name, small and made up."""
+    write_tiles(Path("data/kather5k"))
+    write_weights(Path())
+    tiles = sorted(Path("data/kather5k").glob("0[12]*/*"))
+    Path("my_labels.csv").write_text("image,label\n" + "".join(f"{t},{t.parent.name}\n" for t in tiles))
+    for folder in ("scans", "new_scans"):
+        shutil.copytree("data/kather5k", folder)
+    for seed, folder in enumerate(("laptop", "server")):
+        write_record(Path(folder), "ce", seed, 80)
+    tunable = GCE_PLUGIN.replace("= 0.7", "= tunable(0.7, [0.3, 0.7])").replace(
+        "register\n", "register, tunable\n"
+    )
+    Path("mygce.py").write_text(tunable)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", [page for page in PAGES if examples(page, "sh")], ids=lambda page: page.name)
+def test_every_command_of_the_manual_runs(page, tmp_path, monkeypatch):
+    """Cut short, and with local weights. `make test-slurm` trains on a cluster; here that only parses."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MIXNOISE_DATA", "data")
+    stand_ins()
+    for line in "".join(examples(page, "sh")).splitlines():
+        program, *words = shlex.split(line.partition(" > ")[0], comments=True)
+        if program == "make":
+            subprocess.run(["make", "--dry-run", *words], cwd=ROOT, check=True, capture_output=True)
+        elif program == "mixnoise":
+            short = ["--epochs=2", "--seeds=100", "--jobs=1", "--device=cpu", "--trials=1"]
+            words += {"bench": short[:-1], "study": short[:-1], "tune": short}.get(words[0], [])
+            words += ["--alpha=0.4", "--beta=0.25"] * (words[:2] == ["bench", "kather"])
+            if words[0] == "audit" or "frozen" in words:
+                words += ["--backbone=test_resnet", "--weights=weights.safetensors"]
+            if "slurm" in words:
+                typer.main.get_command(app).commands[words[0]].make_context(words[0], words[1:])
+                continue
+            result = CliRunner().invoke(app, words)
+            assert result.exit_code == 0, f"{line}: {result.output}"
+        else:
+            assert program == "pip" or (ROOT / program).is_file() or (ROOT / words[0]).is_file()
 
 
 def test_the_noise_page(tmp_path, monkeypatch):

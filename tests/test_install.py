@@ -39,7 +39,7 @@ def test_the_wheel_holds_every_source_file_under_one_name(wheel):
         f
         for p in PACKAGES
         for f in (ROOT / p).rglob("*")
-        if f.suffix in (".py", ".toml", ".typed", ".css", ".html", ".js")
+        if f.suffix in (".py", ".toml", ".typed", ".css", ".csv", ".html", ".js")
     }
     packed = {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name}
     assert packed == {f"mixnoise/{file.relative_to(ROOT).as_posix()}" for file in sources}
@@ -56,7 +56,7 @@ def test_an_installed_wheel_runs_a_method_from_an_entry_point(wheel, tmp_path):
     (metadata / "METADATA").write_text("Name: my-methods\nVersion: 1\n")
     (metadata / "entry_points.txt").write_text("[mixnoise.methods]\nmygce = my_methods\n")
     command = [tmp_path / "env/bin/mixnoise", "bench", "digits", "--alpha=0.4", "--beta=0.25", "--seeds=0"]
-    subprocess.run(command, cwd=tmp_path, check=True)
+    subprocess.run([*command, "--methods=all"], cwd=tmp_path, check=True)
     runs = pd.read_csv(tmp_path / "runs/digits-demo/runs.csv")
     assert list(runs["method"]) == sorted([*registered(), "mygce"])
     assert runs["test_acc"].min() > 50

@@ -38,6 +38,8 @@ class Run:
     """The part of the record that is known before training."""
     source_stamp: str
     extras: frozenset[str]
+    has_own_data: bool
+    """Also if only the open-set images are the user's."""
 
     @property
     def key(self) -> str:
@@ -90,6 +92,7 @@ def plan(request: Request) -> list[Run]:
     common["development"] = min(seeds) >= FIRST_DEVELOPMENT_SEED
     versions = {row.name: fingerprint([common["shared_code"], row.code, row.plain_settings]) for row in rows}
     runs, stamp = [], source_stamp()
+    has_own = source.is_own or bool(source.pool and source.pool.is_own)
     files = {row.name: _file_names([row.plain_settings, asdict(recipe)]) for row in rows}
     for (alpha, beta), seed, row in product(cells, seeds, rows):
         if (settings := row.settings_at(alpha, beta)) is not None:
@@ -111,7 +114,9 @@ def plan(request: Request) -> list[Run]:
                 "settings": asdict(settings),
                 "files": files[row.name],
             }
-            runs.append(Run(row, dataset, recipe, noise, alpha, beta, seed, identity, stamp, request.extras))
+            runs.append(
+                Run(row, dataset, recipe, noise, alpha, beta, seed, identity, stamp, request.extras, has_own)
+            )
     return runs
 
 

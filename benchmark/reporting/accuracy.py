@@ -140,8 +140,8 @@ def sweeps(scope: Scope, all_series: Sequence[Series], metrics: Sequence[str]) -
                 panel.set_xticks(
                     range(len(ticks)), [legible(t, 12) for t in ticks], rotation=45 * (len(ticks) > 5)
                 )
-                panel.set(xlabel=legible(along, 30), ylabel=f"{SHORT_NAMES[metric]}")
+                panel.set(xlabel=legible(f"{series.method}: {along}", 30), ylabel=SHORT_NAMES[metric])
         if named := {name: handle for name, handle in handles.items() if name}:
             legend(figure, named)
-        caption = f"Sensitivity to the settings, in percent: {SPREAD}. The values are evenly spaced."
+        caption = f"Sensitivity to the settings: {SPREAD}. The values are evenly spaced."
         yield Plot(f"sweep-{number + 1}", f"{caption} {scope.where(cell)}.", figure)

@@ -118,8 +118,8 @@ def _write_parts(writer: Writer, report: Report, folder: Path, own_images: bool)
         for number, table in published.beside_the_paper(tasks, [outline.paper_table or 0]):
             writer.table(f"beside-{number}", table)
         writer.figures(pictures.feature_maps(tasks, folder))
-        for scope in tasks:
-            section = writer.section(scope.heading, f"study-{scope.name}")
+        for number, scope in enumerate(tasks, 1):
+            section = writer.section(scope.heading, f"task{number}")
             writer.figures(accuracy.sweeps(scope, outline.series, outline.metrics))
             _write_figures(writer, section, scope, metric, folder, own_images)
     for scope in others:
@@ -128,7 +128,7 @@ def _write_parts(writer: Writer, report: Report, folder: Path, own_images: bool)
             writer.table(name, table)
         _write_figures(writer, section, scope, metric, folder, own_images)
     writer.section("Over all tasks")
-    writer.figures(ranks.mean_ranks(others or tasks, metric))
+    writer.figures(ranks.mean_ranks(tasks or others, metric))
 
 
 def _tables(scope: Scope) -> Iterator[tuple[str, Table]]:
@@ -143,11 +143,12 @@ def _tables(scope: Scope) -> Iterator[tuple[str, Table]]:
 def _write_figures(
     writer: Writer, section: Section, scope: Scope, metric: str, folder: Path, own_images: bool
 ) -> None:
-    if scope.about["data"]["is_own"] and not own_images:
+    samples, training = read_samples(folder, scope.about["setup"]), scope.about["training"]
+    if samples and samples.has_own and not own_images:
         section.notes.append("Your own images are left out. --own-images shows some.")
-    elif examples := read_samples(folder, scope.about["setup"]):
-        writer.figures(pictures.gallery(scope, examples))
-    elif scope.about["training"]["backbone"] != "mlp" and not scope.about["training"]["frozen"]:
+    elif samples and samples.cell in scope.comparison.cells:
+        writer.figures(pictures.gallery(scope, samples))
+    elif not samples and training["backbone"] != "mlp" and not training["frozen"]:
         section.notes.append(
             "For example images, repeat the command that made these runs. It retrains nothing."
         )

@@ -7,16 +7,19 @@ from typing import Any
 from matplotlib.figure import Figure
 from safetensors.numpy import load_file
 
-from ..results.captions import cell_text, recipe_text
-from ..results.records import FEATURE_MAP, export_of
-from ..results.samples import Example
+from ..results.captions import cell_text, preset_text
+from ..results.records import FEATURE_MAP
+from ..results.samples import Samples
 from .scope import Scope
-from .style import COLOURS, MARKERS, PAGE_INCHES, TYPES, Plot, legend, legible, panels, titled
+from .style import COLOURS, GREY, MARKERS, PAGE_INCHES, TYPES, Plot, legend, legible, panels, titled
+
+# Black is kept for the open-set images.
+CLASS_COLOURS = (*COLOURS[:-1], GREY)
 
 
-def gallery(scope: Scope, examples: list[list[Example]]) -> Iterator[Plot]:
+def gallery(scope: Scope, samples: Samples) -> Iterator[Plot]:
     classes = scope.about["data"]["classes"]
-    if not (kinds := {kind: own for kind, own in zip(TYPES, examples, strict=True) if own}):
+    if not (kinds := {kind: own for kind, own in zip(TYPES, samples.examples, strict=True) if own}):
         return
     figure = Figure((PAGE_INCHES, 1.25 * len(kinds)), layout="constrained")
     grid = figure.add_gridspec(len(kinds), max(map(len, kinds.values())))
@@ -30,7 +33,7 @@ def gallery(scope: Scope, examples: list[list[Example]]) -> Iterator[Plot]:
     caption = (
         "Random training images of each type, with their given label and, in brackets, their true class."
     )
-    yield Plot("gallery", f"{caption} {scope.where()}.", figure)
+    yield Plot("gallery", f"{caption} {scope.where(samples.cell)}.", figure)
 
 
 def feature_maps(scopes: Sequence[Scope], folder: Path) -> Iterator[Plot]:
@@ -38,7 +41,10 @@ def feature_maps(scopes: Sequence[Scope], folder: Path) -> Iterator[Plot]:
     for scope in scopes:
         for cell in scope.comparison.cells:
             for title, runs in (rows := scope.runs(cell)).items():
-                if (file := folder / export_of(min(runs, key=lambda run: run["seed"]), FEATURE_MAP)).exists():
+                exports = min(runs, key=lambda run: run["seed"])["exports"]
+                for file in (
+                    folder / name for name in exports if name.endswith(f"-{FEATURE_MAP}.safetensors")
+                ):
                     place = [
                         scope.title,
                         *[cell_text(cell)] * (len(scope.comparison.cells) > 1 or not scope.title),
@@ -53,15 +59,15 @@ def feature_maps(scopes: Sequence[Scope], folder: Path) -> Iterator[Plot]:
     handles: dict[str, Any] = {}
     for panel, (tensors, about) in zip(axes, maps.values(), strict=True):
         points, labels, classes = tensors["points"], tensors["labels"], about["data"]["classes"]
-        # Black is kept for the open-set images.
-        is_few = len(classes) <= len(MARKERS)
+        is_few = len(classes) <= len(CLASS_COLOURS)
         groups = {name: labels == k for k, name in enumerate(classes)} if is_few else {"known": labels >= 0}
         for number, (name, members) in enumerate(groups.items()):
-            style: dict[str, Any] = {"color": COLOURS[number % (len(COLOURS) - 1)], "marker": MARKERS[number]}
+            style: dict[str, Any] = {"color": CLASS_COLOURS[number], "marker": MARKERS[number]}
             (handles[name],) = panel.plot(*points[members].T, linestyle="none", markersize=2, **style)
-        (handles["open-set images"],) = panel.plot(
-            *points[labels < 0].T, "kx", markersize=2.5, markeredgewidth=0.5
-        )
+        if len(strangers := points[labels < 0]):
+            (handles["open-set images"],) = panel.plot(
+                *strangers.T, "kx", markersize=2.5, markeredgewidth=0.5
+            )
         panel.set(xticks=[], yticks=[])
         panel.spines[:].set_visible(True)
     titled(axes, list(maps))
@@ -72,6 +78,6 @@ def feature_maps(scopes: Sequence[Scope], folder: Path) -> Iterator[Plot]:
     )
     yield Plot(
         "features",
-        f"{caption} On {about['dataset']}; preset {about['preset']}: {recipe_text(about['training'])}.",
+        f"{caption} On {about['dataset']}. {preset_text(about)}.",
         figure,
     )

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ..results.captions import cell_text, noise_text, recipe_text
+from ..results.captions import cell_text, noise_text, preset_text
 from ..results.comparison import Cell, Comparison
 from ..results.records import Record, slug
 
@@ -22,12 +22,7 @@ class Scope:
     @property
     def name(self) -> str:
         """For files. It stays the same as runs are added."""
-        parts = [
-            self.about["dataset"],
-            self.title,
-            self.about["setup"][:6],
-            "dev" * self.about["development"],
-        ]
+        parts = [self.about["dataset"], self.about["setup"][:6], "dev" * self.about["development"]]
         return "-".join(slug(part).replace(".", "_") for part in parts if part)
 
     @property
@@ -52,7 +47,4 @@ class Scope:
     def where(self, cell: Cell | None = None) -> str:
         about = self.about
         place = f" ({cell_text(cell)})" if cell and cell[0] is not None else ""
-        return (
-            f"On {about['dataset']} with {noise_text(about)}{place}; "
-            f"preset {about['preset']}: {recipe_text(about['training'])}"
-        )
+        return f"On {about['dataset']} with {noise_text(about)}{place}. {preset_text(about)}"

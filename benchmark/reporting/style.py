@@ -1,5 +1,6 @@
 """Sizes, colours and labels that keep a figure legible in a two-column article, and to the colour-blind."""
 
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -89,7 +90,7 @@ def legible(name: str, width: int, lines: int = 1) -> str:
     text = "".join(c if ord(c) in known else f"(U+{ord(c):04X})" for c in " ".join(name.split()))
     if len(text) > (room := width * lines):
         text = f"{text[: room // 2 - 1]}…{text[-room // 2 :]}"
-    return "\n".join(text[start : start + width] for start in range(0, len(text), width))
+    return textwrap.fill(text, width)
 
 
 @cache

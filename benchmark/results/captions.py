@@ -30,6 +30,11 @@ def recipe_text(training: Record) -> str:
     )
 
 
+def preset_text(about: Record) -> str:
+    changes = f" with {about['preset_overrides']}" if about["preset_overrides"] else ""
+    return f"Preset {about['preset']}{changes}: {recipe_text(about['training'])}"
+
+
 def noise_text(about: Record) -> str:
     settings, classes = about["noise_settings"], about["data"]["classes"]
     details = [f"{classes[source]} to {classes[target]}" for source, target in settings["targets"]]
@@ -54,10 +59,10 @@ def caption_of(comparisons: Sequence[Comparison], subject: str, n: int, select: 
 
 def _details(comparison: Comparison) -> Iterator[str]:
     about = comparison.about
-    data, changes = about["data"], f" with {about['preset_overrides']}" if about["preset_overrides"] else ""
+    data = about["data"]
     if data["open_classes"]:
         yield f"Open-set classes: {', '.join(data['open_classes'])}."
-    yield f"Preset {about['preset']}{changes}: {recipe_text(about['training'])} (setup {about['setup'][:6]})."
+    yield f"{preset_text(about)} (setup {about['setup'][:6]})."
     yield from data["notes"]
     if data["is_reference"] is False:
         yield f"These {data['images']:,} images differ from the reference copy of the data set."

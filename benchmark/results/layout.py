@@ -131,13 +131,15 @@ def columns_of(
 
 
 def columns_caption(columns: Sequence[Column], n: int, select: str) -> str:
-    metrics, cells = {c.metric for c in columns}, {c.cell for c in columns} - {(None, None)}
-    subject = (
-        "Scores (%)"
-        if len(metrics) > 1
-        else SHORT_NAMES.get(m := metrics.pop(), m) + " (%)" * (m not in COSTS)
+    metrics, cells = (
+        {c.metric for c in columns},
+        list(dict.fromkeys(c.cell for c in columns if c.cell[0] is not None)),
     )
-    subject += f" at {cell_text(cells.pop())}" if len(cells) == 1 else ""
+    unit = " (%)" * metrics.isdisjoint(COSTS)
+    subject = f"{'Scores' if len(metrics) > 1 else SHORT_NAMES.get(min(metrics), min(metrics))}{unit}"
+    # Otherwise the headings give them.
+    if len(cells) == 1 or (cells and all(len(column.comparison.cells) == 1 for column in columns)):
+        subject += f" at {'; '.join(map(cell_text, cells))}"
     return caption_of(list(dict.fromkeys(column.comparison for column in columns)), subject, n, select)
 
 

@@ -6,8 +6,10 @@ from pathlib import Path
 
 from . import records
 from .comparison import read_comparisons
-from .files import written_atomically
+from .files import write_text, written_atomically
+from .outline import read_outline
 from .records import Record
+from .samples import SAMPLES
 
 
 def merge_into(out: Path, folders: Sequence[Path]) -> None:
@@ -21,6 +23,10 @@ def merge_into(out: Path, folders: Sequence[Path]) -> None:
             if earlier and (earlier["status"] == "ok" or record["status"] != "ok"):
                 continue
             kept[record["key"]] = copy_run(record, folder, out, requested=record["requested"])
+    if len(outlines := {repr(found): found for f in (out, *folders) if (found := read_outline(f))}) == 1:
+        outlines.popitem()[1].write(out)
+    for file in (file for folder in folders for file in folder.glob(f"{SAMPLES}/*.json")):
+        write_text(out / SAMPLES / file.name, file.read_text(encoding="utf-8"))
 
 
 def copy_run(record: Record, folder: Path, out: Path, requested: str | None = None) -> Record:

@@ -7,7 +7,7 @@ from typing import Any
 
 from .comparison import Cell, Comparison, label
 from .files import write_text
-from .records import FORMAT, table_of
+from .records import FORMAT, Record, table_of
 
 FILE = "study.json"
 
@@ -26,6 +26,7 @@ class Part:
 
 @dataclass(frozen=True)
 class Series:
+    method: str
     settings: list[str]
     points: dict[str, list[Any]]
     """The values of those settings, by the title of their row."""
@@ -33,7 +34,10 @@ class Series:
 
 @dataclass(frozen=True)
 class Outline:
+    name: str
     title: str
+    changes: str
+    """The methods' settings that no row's title tells of."""
     metrics: list[str]
     reference: str | None
     paper_table: int | None
@@ -49,7 +53,7 @@ class Outline:
         for part in self.parts:
             whole = by_setup.get((part.setup, part.development))
             own = [
-                record | {"method": title, "title": title, "overrides": "", "is_plugin": False}
+                self._as_row(record, title)
                 for title, row in part.rows.items()
                 for record in (whole.rows.get(row, ()) if whole else ())
                 if (record["alpha"], record["beta"]) in part.cells
@@ -59,6 +63,10 @@ class Outline:
                 wanted = titles.get(reference.casefold(), reference) if reference else self.reference
                 views.append((part, Comparison(own, wanted or "", order=list(part.rows))))
         return views
+
+    def _as_row(self, record: Record, title: str) -> Record:
+        changes = ", ".join(filter(None, [record["preset_overrides"], self.changes]))
+        return record | {"method": title, "title": title, "overrides": "", "preset_overrides": changes}
 
     def covers(self, comparison: Comparison) -> bool:
         places = {

@@ -23,7 +23,7 @@ class Sweep(Row):
     def points(self) -> dict[str, dict[str, Any]]:
         """The varied settings, by the title of their row."""
         combinations = (dict(zip(self.vary, values, strict=True)) for values in product(*self.vary.values()))
-        return {", ".join(f"{name}={value}" for name, value in c.items()): c for c in combinations}
+        return {f"{self.method}, " + ", ".join(f"{k}={v}" for k, v in c.items()): c for c in combinations}
 
 
 class Source(Row):
@@ -52,6 +52,8 @@ class Study(BaseModel, extra="forbid"):
                 row = Row(method=sweep.method, settings=sweep.settings | point)
                 if self.rows.setdefault(title, row) != row:
                     raise ValueError(f"two rows would be called '{title}'; put them in separate studies")
+        if any("seeds" in task for task in self.tasks.values()):
+            raise ValueError("all tasks share the seeds, so give them under [options]")
         if not self.rows:
             raise ValueError("a study needs [rows] or [[sweeps]]")
         if self.reference not in (None, *self.rows):

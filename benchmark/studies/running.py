@@ -2,100 +2,62 @@
 
 import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from mixnoise.datasets import CATALOGUE
-
-from .. import api, presets
 from ..grid.local import messages
 from ..grid.plan import Run, check_tasks, plan
-from ..grid.request import Request, read_request
+from ..grid.request import Request
 from ..grid.runner import Grid, run_grid
 from ..results import records
 from ..results.comparison import label
 from ..results.files import written_atomically
 from ..results.layout import SHORT_NAMES
 from ..results.merging import copy_run
-from ..results.outline import Outline, Part, Series
+from ..results.outline import Outline, Part, Series, read_outline
 from ..results.report import require_choice
 from . import SOURCE, Row, Source, Study, load_study
+from .requests import source_request, task_requests
 
-OPTIONS = sorted({"dataset", "seeds", *api.Options.__annotations__} - {"methods"})
-# In a study's file, these are relative to it.
-FILES = (
-    "dataset",
-    "data",
-    "images",
-    "gold",
-    "train_list",
-    "corrections",
-    "open_data",
-    "noise_matrix",
-    "weights",
-)
-# The options that say where a run trains, and so hold for a source as well.
-MACHINE = ("plugins", "jobs", "device", "on", "partition", "gpus", "time", "array_size", "sbatch")
+Runs = dict[str, dict[str, list[Run]]]
+"""By the titles of task and row."""
 
 
 def run_study(
     name: str | Path, given: dict[str, Any], out: Path | None, *, wandb: str | None, wait: bool, quiet: bool
 ) -> pd.DataFrame:
     study, file = load_study(name)
-    for metric in study.metrics:
-        require_choice(f"Study {name}: a metric", metric, list(SHORT_NAMES))
-    common = {"wait": wait, "feature_maps": study.feature_maps}
-    requests = {
-        title: _request(_beside(file, study.options | task) | given, common, name)
-        for title, task in study.tasks.items()
-    }
-    first = next(iter(requests.values()))
-    if stray := first.changes.keys() - {"training", *(row.method for row in study.rows.values())}:
-        raise ValueError(f"--set: '{min(stray)}' is not a method of this study.")
-    stem = f"{file.stem}-{first.tasks.source.name}-{Path(first.preset).stem}"
-    out, rows = out or Path("runs", stem), study.rows
+    try:
+        for metric in study.metrics:
+            require_choice("a metric", metric, list(SHORT_NAMES))
+        requests = task_requests(study, file, given, wait)
+        source = study.source and source_request(study.source, file, given)
+    except ValueError as error:
+        raise ValueError(f"Study {name}: {error}") from None
+    first, rows = next(iter(requests.values())), study.rows
+    out = out or Path("runs", f"{file.stem}-{first.tasks.source.name}-{Path(first.preset).stem}")
+    if (earlier := read_outline(out)) and earlier.name != file.stem:
+        raise ValueError(f"--out: {out} holds the study {earlier.name}. A folder beside it shares its runs.")
 
-    def planned(rows: dict[str, Row]) -> dict[str, dict[str, list[Run]]]:
+    def planned(rows: dict[str, Row]) -> Runs:
         return {task: {title: _plan(r, row) for title, row in rows.items()} for task, r in requests.items()}
 
-    if study.source:
-        others = planned({title: row for title, row in rows.items() if SOURCE not in row.settings.values()})
-        check_tasks(_distinct(others))
-        machine = {key: value for key, value in given.items() if key in MACHINE}
-        request = _request(_beside(file, study.source.options) | machine, {}, name)
-        export = str(_export_of(study.source, request, out, quiet))
+    if study.source and source:
+        check_tasks(
+            _distinct(planned({t: row for t, row in rows.items() if SOURCE not in row.settings.values()}))
+        )
+        export = str(_export_of(study.source, source, out, quiet))
         rows = {title: _with_source(row, export) for title, row in rows.items()}
     by_task = planned(rows)
     runs = _distinct(by_task)
-    _borrow(runs, out)
-    return run_grid(runs, first, out, wandb=wandb, quiet=quiet, outline=_outline(study, by_task))
-
-
-def _beside(file: Path, options: dict[str, Any]) -> dict[str, Any]:
-    def found(value: Any) -> Any:
-        is_file = (
-            isinstance(value, str) and value not in presets.built_in() and (file.parent / value).exists()
-        )
-        return str(file.parent / value) if is_file else value
-
-    paths = {
-        key: found(v) for key, v in options.items() if key in (*FILES, "preset") and str(v) not in CATALOGUE
-    }
-    plugins = options.get("plugins", [])
-    listed = [found(plugin) for plugin in ([plugins] if isinstance(plugins, str) else plugins)]
-    return options | paths | {"plugins": listed}
-
-
-def _request(options: dict[str, Any], common: dict[str, Any], name: str | Path) -> Request:
-    for key in options:
-        require_choice(f"Study {name}: an option", key, OPTIONS)
-    if "dataset" not in options:
-        raise ValueError(f"Study {name} names no data set. Give it the option dataset, or pass --dataset.")
-    usual: dict[str, Any] = {"usual": api.GRID, "seeds": api.SEEDS}
-    return read_request(**usual | options | common)
+    _borrow(runs, out, out)
+    outline = _outline(study, file.stem, by_task, list(requests.values()))
+    return run_grid(runs, first, out, wandb=wandb, quiet=quiet, outline=outline)
 
 
 def _plan(request: Request, row: Row) -> list[Run]:
@@ -105,12 +67,10 @@ def _plan(request: Request, row: Row) -> list[Run]:
     return plan(replace(request, methods=[row.method], changes=changes))
 
 
-def _distinct(by_task: dict[str, dict[str, list[Run]]]) -> list[Run]:
+def _distinct(by_task: Runs) -> list[Run]:
     """Each run once, and a whole column before the next."""
-    columns = (zip(*rows.values(), strict=False) for rows in by_task.values())
-    in_order = [run for column in columns for runs in column for run in runs]
-    rest = [run for rows in by_task.values() for runs in rows.values() for run in runs]
-    return list({run.key: run for run in in_order + rest}.values())
+    columns = (column for rows in by_task.values() for column in zip_longest(*rows.values()))
+    return list({run.key: run for column in columns for run in column if run}.values())
 
 
 def _with_source(row: Row, export: str) -> Row:
@@ -120,33 +80,37 @@ def _with_source(row: Row, export: str) -> Row:
 
 def _export_of(source: Source, request: Request, out: Path, quiet: bool) -> Path:
     """Train the source, and give its export a name that stays the same in tables."""
-    run, *more = _plan(request, source)
+    folder, (run, *more) = out / "source", _plan(request, source)
     if more:
         raise ValueError(f"A study's source must be one run, not {1 + len(more)}: give one α, β and seed.")
-    (record,) = Grid([run], out / "source", request, messages(quiet)).records()
-    if not (made := out / "source" / records.export_of(record, source.export)).exists():
+    _borrow([run], folder, out)
+    (record,) = Grid([run], folder, request, messages(quiet)).records()
+    if not (made := folder / records.export_of(record, source.export)).exists():
         raise ValueError(f"The study's source made no export '{source.export}'. {record.get('error', '')}")
-    with written_atomically(
-        kept := out / "source" / f"source-{records.slug(source.export)}.safetensors"
-    ) as draft:
+    with written_atomically(kept := folder / f"source-{records.slug(source.export)}.safetensors") as draft:
         shutil.copyfile(made, draft)
-    return kept.resolve()
+    return kept
 
 
-def _borrow(runs: Sequence[Run], out: Path) -> None:
-    neighbours = [found.parent for found in sorted(out.resolve().parent.glob("*/records"))]
+def _borrow(runs: Sequence[Run], out: Path, beside: Path) -> None:
+    parent = beside.resolve().parent
+    neighbours = [
+        found.parent for found in sorted([*parent.glob("*/records"), *parent.glob("*/source/records")])
+    ]
     for run in runs:
         if (own := records.read_one(out, run.identity)) and records.is_whole(own, out, run.extras):
             continue
         for folder in neighbours:
-            # Tuning stores no test scores.
-            record = records.read_one(folder, run.identity)
-            if record and records.is_whole(record, folder, run.extras) and "test_acc" in record["scores"]:
-                copy_run(record, folder, out)
-                break
+            # A neighbour may be another user's.
+            with suppress(PermissionError):
+                record = records.read_one(folder, run.identity)
+                # Tuning stores no test scores.
+                if record and records.is_whole(record, folder, run.extras) and "test_acc" in record["scores"]:
+                    copy_run(record, folder, out)
+                    break
 
 
-def _outline(study: Study, by_task: dict[str, dict[str, list[Run]]]) -> Outline:
+def _outline(study: Study, name: str, by_task: Runs, requests: Sequence[Request]) -> Outline:
     parts = []
     for title, rows in by_task.items():
         runs = [run.identity for runs in rows.values() for run in runs]
@@ -154,7 +118,25 @@ def _outline(study: Study, by_task: dict[str, dict[str, list[Run]]]) -> Outline:
         labels = {row: label(runs[0].identity) for row, runs in rows.items()}
         parts.append(Part(title, runs[0]["setup"], runs[0]["development"], cells, labels))
     series = [
-        Series(list(sweep.vary), {title: list(point.values()) for title, point in sweep.points().items()})
+        Series(
+            sweep.method, list(sweep.vary), {t: list(point.values()) for t, point in sweep.points().items()}
+        )
         for sweep in study.sweeps
     ]
-    return Outline(study.title, study.metrics, study.reference, study.paper_table, parts, series)
+    changes = dict.fromkeys(
+        f"{method}.{setting}={Path(str(value)).name or value}"
+        for request in requests
+        for method, settings in request.changes.items()
+        for setting, value in settings.items()
+        if method != "training"
+    )
+    return Outline(
+        name,
+        study.title,
+        ", ".join(changes),
+        study.metrics,
+        study.reference,
+        study.paper_table,
+        parts,
+        series,
+    )

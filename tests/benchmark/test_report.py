@@ -15,7 +15,7 @@ from mixnoise.benchmark.results.comparison import read_comparisons
 from mixnoise.benchmark.results.formats import latex, latex_document
 from mixnoise.benchmark.results.layout import metric_table
 
-from support import ONE_CELL, write_record
+from support import ONE_CELL, write_record, write_tiles
 
 AWKWARD = ["_$\\frac{a}{$ & 50% #1 ~^", "<script>alert(1)</script>", "肿瘤" * 30, "W" * 120, '[é] !` "a"']
 KATHER = {"is_reference": True, "is_own": False, "images": 5000, "classes": [], "notes": []}
@@ -94,11 +94,9 @@ def test_a_table_taller_than_a_page_continues(tmp_path):
     assert compiled(tmp_path, "t.tex") == []
 
 
-def test_own_images_are_shown_only_on_request_and_without_torch(grid, tmp_path):
-    shutil.copytree(grid / ".samples", tmp_path / ".samples")
-    for record in records.read_all(grid):
-        if (record["method"], record["beta"]) == ("ce", 0.25):
-            records.write(tmp_path, record | {"data": record["data"] | {"is_own": True}})
+def test_own_images_are_shown_only_on_request_and_without_torch(tmp_path):
+    private = write_tiles(tmp_path / "private")
+    bench("digits", open_data=private, methods="ce", seeds=0, out=tmp_path, **ONE_CELL | {"alpha": 0.1})
     script = (
         "import sys; from mixnoise.benchmark import report\n"
         "for asked in (True, False):\n"

@@ -3,7 +3,7 @@ import shutil
 import pytest
 from typer.testing import CliRunner
 
-from mixnoise.benchmark import bench, format_table, report, study, table
+from mixnoise.benchmark import bench, format_table, merge, report, study, table
 from mixnoise.benchmark.cli import app
 from mixnoise.benchmark.results import records
 from mixnoise.benchmark.studies import built_in, load_study
@@ -37,8 +37,26 @@ def test_the_example_study_with_a_plugin_beside_it(tmp_path, monkeypatch):
     monkeypatch.chdir(elsewhere)
     result = CliRunner().invoke(app, ["study", "../mine.toml", "--epochs=2", "--seeds=0,1", "--device=cpu"])
     assert result.exit_code == 0, result.output
-    assert "p, q=0.4" in result.stdout
+    assert "p, mygce, q=0.4" in result.stdout
     assert any(name.startswith("figure-sweep") for name in report("runs/mine-digits-demo")["name"])
+
+
+def test_set_adds_to_the_files_settings_shows_in_the_caption_and_survives_a_merge(tmp_path):
+    text = 'title = "T"\noptions = { alpha = 0, settings = { training.lr = 0.003 } }\nrows.G.method = "gce"'
+    (file := tmp_path / "s.toml").write_text(text)
+    study(file, settings=["gce.q=0.1"], out=tmp_path / "a", **QUICK)
+    merge([tmp_path / "a"], out=tmp_path / "b")
+    assert "Preset demo with epochs=2, lr=0.003, gce.q=0.1:" in format_table(tmp_path / "b")
+    with pytest.raises(ValueError, match="holds the study s"):
+        study("table7", out=tmp_path / "a", **QUICK)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"), [("figure2", {"alpha": 0.3}), ("table7", {"settings": "encofa.open_clusters=2"})]
+)
+def test_an_option_that_would_make_a_title_wrong_is_refused(name, options, tmp_path):
+    with pytest.raises(ValueError, match="themselves"):
+        study(name, out=tmp_path, **QUICK | options)
 
 
 @pytest.mark.parametrize(
@@ -51,6 +69,8 @@ def test_the_example_study_with_a_plugin_beside_it(tmp_path, monkeypatch):
         ('reference = "ENCOFA"', 'reference = "Mine"', "reference must be one of the rows"),
         ("gamma_p", "gamma_q", "encofa has no setting 'gamma_q'"),
         ('"clean"', '"{source}"', r"no \[source\]"),
+        ("alpha = 0.4", "preset = 3", "preset takes a name or a path"),
+        ('"encofa"', '"ENCOFA"', "Unknown method 'ENCOFA'"),
         ("[rows]", "[rows", "not valid TOML"),
     ],
 )

@@ -74,7 +74,9 @@ def test_each_dividemix_network_gets_the_others_division():
 
 def test_ssr_relabels_then_selects_by_balanced_votes():
     labels = torch.tensor([0, 0, 0, 0, 0, 1, 1, 0, 1])
-    method = linear_method("ssr", labels, 2, k=4)
+    method = linear_method("ssr", labels, 2)
+    assert method.k == 2
+    method.k = 4
     near_first, near_second = [[1.0, 0.01 * n] for n in range(6)], [[0.1, 1.0], [0.0, 9.0], [0.0, 1.0]]
     method.judge(torch.tensor(near_first + near_second))
     assert method.targets.tolist() == [0, 0, 0, 0, 0, 1, 1, 1, 1]
