@@ -5,15 +5,17 @@ docs/auto.md derives it. Arrays over true classes have K + 1 entries, the open-s
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from .base import CLOSED, Verdicts
-from .kernels import MOST_LANDMARKS, TINY, KernelRidge
+from .kernels import TINY, KernelRidge
 from .losses import MASKED
-from .predictor import Predictor, evidence_of, remoteness
+from .predictor import Predictor, evidence_of, known_region
+from .support import Support
 
 ROUNDS = 20
 STEPS = 4
@@ -27,9 +29,7 @@ FLATTEST, SHARPEST = 1.5, 10.0
 # Labels alone cannot tell an open-set class from the overlap of the known ones. These two guards do.
 OPEN_BIAS_LEAD = 0.5
 LEAST_SEPARATION = 2.0
-# A new sample is unknown if it is more remote than this share of the training samples.
-REACH = 0.995
-ROWS_FOR_REACH = 10_000
+MOST_REFITS = 3
 
 
 @dataclass(frozen=True)
@@ -40,23 +40,23 @@ class NoiseModel:
     """N × (K + 1): each sample's true class, judged without its own label."""
     transition: Tensor
     """(K + 1) × K: the distribution of the label for each true class."""
+    kept: Tensor
+    """K: the classes that the features cannot judge. Their labels stand, and no other becomes theirs."""
+    doubted: Tensor
+    """K: the classes with weak evidence, whose noise is held to what is usual among the others."""
     regression: KernelRidge
     targets: Tensor
     sharpness: Tensor
     bias: Tensor
 
-    def predictor(self, features: Tensor, labels: Tensor) -> Predictor:
+    def predictor(self, features: Tensor, labels: Tensor, groups: Tensor | None = None) -> Predictor:
         """What it takes to judge new samples, from those that it was fitted on."""
-        kernel, targets = self.regression.kernel, self.targets
-        known = 1 - posterior(self.prior, self.transition, labels)[:, -1]
-        # Rare classes get their share, as among the landmarks.
-        chances = (known > 0.5) * labels.bincount()[labels].rsqrt() + TINY**2
-        rows = chances.multinomial(min(ROWS_FOR_REACH, max(1, int((known > 0.5).sum()))))
-        standard = kernel.standardised(features[rows])
-        typical = standard[:MOST_LANDMARKS]
-        reach = remoteness(standard, typical).quantile(REACH)
-        votes = self.regression.coefficients(targets), targets.mean(0)
-        return Predictor(kernel, *votes, self.sharpness, self.bias, typical, reach)
+        kernel, beliefs = self.regression.kernel, posterior(self.prior, self.transition, labels)
+        classes = beliefs[:, :-1].argmax(1).where(beliefs[:, -1] < 0.5, -1)
+        units = torch.arange(len(labels)) if groups is None else groups.unique(return_inverse=True)[1]
+        votes = self.regression.coefficients(self.targets), self.targets.mean(0)
+        region = known_region(kernel, features, classes, units)
+        return Predictor(kernel, *votes, self.sharpness, self.bias, *region)
 
 
 def posterior(prior: Tensor, transition: Tensor, labels: Tensor) -> Tensor:
@@ -96,17 +96,34 @@ def infer(
     """Fit the noise model by EM. It draws landmarks from torch's global random stream."""
     given = F.one_hot(labels, num_classes).to(features.dtype)
     regression = KernelRidge(features, given.sum(0)[labels].rsqrt(), whiten=whiten, groups=groups)
-    if not open_set:
-        return _fitted(regression, given, rounds, open_lead=MASKED)
-    if not guard_open:
-        return _fitted(regression, given, rounds, open_lead=math.inf)
-    model = _fitted(regression, given, rounds, open_lead=OPEN_BIAS_LEAD)
-    beliefs = posterior(model.prior, model.transition, labels)
-    # The fewer classes hold most of the labels, the more easily their overlap passes for an open-set class.
-    concentration = float(given.mean(0).square().sum())
-    if separation(regression.kernel.directions(features), beliefs) >= LEAST_SEPARATION * (1 + concentration):
-        return model
-    return _fitted(regression, given, -(-rounds // 2), open_lead=MASKED)
+    points, votes = regression.kernel.directions(features), regression.left_out(given)
+
+    def guarded(kept: Tensor, doubted: Tensor) -> NoiseModel:
+        fitted = partial(_fitted, regression, votes, given, kept, doubted)
+        if not open_set or kept.all():
+            return fitted(rounds, open_lead=MASKED)
+        if not guard_open:
+            return fitted(rounds, open_lead=math.inf)
+        model = fitted(rounds, open_lead=OPEN_BIAS_LEAD)
+        beliefs = posterior(model.prior, model.transition, labels)
+        # The fewer classes hold most labels, the more easily their overlap passes for an open-set class.
+        least = LEAST_SEPARATION * (1 + float(given.mean(0).square().sum()))
+        if separation(points, beliefs) >= least:
+            return model
+        return fitted(-(-rounds // 2), open_lead=MASKED)
+
+    support = Support(points, votes, given, groups)
+    kept, doubted = support.isolated, support.lacking
+    for _ in range(MOST_REFITS + 1):
+        # The usual noise is measured on two sound classes, or on one that has two others to be taken for.
+        sound = int((~(kept | doubted)).sum())
+        kept = kept | (sound == 0 or (sound == 1 and int((~kept).sum()) < 3))
+        model = guarded(kept, doubted)
+        drifted = support.drifted(posterior(model.prior, model.transition, labels), model.transition)
+        if not (drifted & ~(kept | doubted)).any():
+            break
+        doubted = doubted | drifted
+    return model
 
 
 def separation(points: Tensor, beliefs: Tensor) -> float:
@@ -124,10 +141,20 @@ def separation(points: Tensor, beliefs: Tensor) -> float:
     return float(offset.norm() / ((weights @ (along - weights @ along).square()).sqrt() + TINY))
 
 
-def _fitted(regression: KernelRidge, given: Tensor, rounds: int, *, open_lead: float) -> NoiseModel:
+def _fitted(
+    regression: KernelRidge,
+    votes: Tensor,
+    given: Tensor,
+    kept: Tensor,
+    doubted: Tensor,
+    rounds: int,
+    *,
+    open_lead: float,
+) -> NoiseModel:
     """`open_lead` is the most by which the open-set class's bias may exceed the mean of the others'."""
     labels = given.argmax(1)
-    prior, transition = _first_guess(regression.left_out(given), given, open_set=open_lead > MASKED)
+    prior, transition = _first_guess(votes, given, open_set=open_lead > MASKED)
+    transition = _restrained(transition, kept, doubted)
     sharpness, bias = given.new_tensor(FLATTEST), given.new_zeros(len(transition))
     bias[-1] = min(0, open_lead)
     for _ in range(rounds):
@@ -136,16 +163,37 @@ def _fitted(regression: KernelRidge, given: Tensor, rounds: int, *, open_lead: f
         prior = (sharpness * evidence + bias).softmax(1)
         for _ in range(STEPS):
             beliefs = posterior(prior, transition, labels)
-            transition = _transition(beliefs, given)
+            transition = _restrained(_transition(beliefs, given), kept, doubted)
             # A scoring step for the sharpness, whose EM step would crawl; iterative scaling for the bias.
-            slopes = ((beliefs - prior) * evidence).sum(1)
+            slopes = (_surprise(beliefs, prior, kept, labels) * evidence).sum(1)
             step = slopes.sum() / (slopes.square().sum() + TINY)
             sharpness = (sharpness + step.clamp(-0.5, 0.5)).clamp(FLATTEST, SHARPEST)
             expected = (sharpness * evidence + bias).softmax(1).sum(0)
             bias += ((beliefs.sum(0) + 1) / (expected + 1)).log()
             bias[-1] = bias[-1].minimum(bias[:-1].mean() + open_lead)
             prior = (sharpness * evidence + bias).softmax(1)
-    return NoiseModel(prior, transition, regression, targets, sharpness, bias)
+    return NoiseModel(prior, transition, kept, doubted & ~kept, regression, targets, sharpness, bias)
+
+
+def _surprise(beliefs: Tensor, prior: Tensor, kept: Tensor, labels: Tensor) -> Tensor:
+    """What the labels add to the prior. Kept classes are left out, or their poor votes would flatten it."""
+    if not kept.any():
+        return beliefs - prior
+    return (beliefs - F.normalize(prior * F.pad(~kept, (0, 1), value=True), p=1)) * ~kept[labels, None]
+
+
+def _restrained(transition: Tensor, kept: Tensor, doubted: Tensor) -> Tensor:
+    """No noise into or out of a kept class, and for a doubted one no more than is usual among the rest."""
+    if not (unsound := kept | doubted).any():
+        return transition
+    is_noise = ~torch.eye(len(kept), dtype=torch.bool, device=kept.device)
+    known = transition[:-1]
+    if not unsound.all():
+        left_out = unsound if (~unsound).sum() > 1 else kept
+        usual = known[is_noise & ~(unsound[:, None] | left_out)].median()
+        known = known.minimum(usual).where(is_noise & (doubted[:, None] | doubted), known)
+    known = known.masked_fill(is_noise & (kept[:, None] | kept), 0)
+    return F.normalize(torch.cat([known, transition[-1:] * ~kept]), p=1)
 
 
 def _first_guess(votes: Tensor, given: Tensor, *, open_set: bool) -> tuple[Tensor, Tensor]:

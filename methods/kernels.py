@@ -16,6 +16,9 @@ JITTER = 1e-3
 TINY = 1e-6
 ROWS_AT_ONCE = 4096
 MOST_LEVERAGE, MOST_GROUP_LEVERAGE = 0.99, 0.9999
+# With so few features, a vector's length says as much as its direction. A constant coordinate, of this many
+# times the usual length, turns the one into the other.
+NARROW, LIFT = 8, 2.0
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,8 @@ class Kernel:
     scale: Tensor
     whitening: Tensor
     """Empty for none."""
+    lift: Tensor
+    """A constant coordinate for narrow data, or empty."""
     landmarks: Tensor
     width: Tensor
 
@@ -33,9 +38,10 @@ class Kernel:
     def fitted(cls, features: Tensor, weights: Tensor, whiten: bool) -> "Kernel":
         deviation, mean = torch.std_mean(features, 0, correction=0)
         scale, empty = 1 / (deviation + 1e-3 * deviation.mean() + TINY), features.new_empty(0)
-        kernel = cls(
-            mean, scale, _half_whitening((features - mean) * scale) if whiten else empty, empty, empty
-        )
+        whitening = _half_whitening((features - mean) * scale) if whiten else empty
+        varying = int((deviation * scale > 0.5).sum())
+        lift = features.new_full((int(varying <= NARROW),), LIFT * varying**0.5)
+        kernel = cls(mean, scale, whitening, lift, empty, empty)
         count = min(max(len(features) // SAMPLES_PER_LANDMARK, FEWEST_LANDMARKS), MOST_LANDMARKS)
         landmarks = kernel.directions(features[weights.multinomial(min(count, len(features)))])
         width = BANDWIDTH * _squared_distances(landmarks, landmarks).quantile(0.1).clamp_min(0.01)
@@ -47,7 +53,10 @@ class Kernel:
     def directions(self, features: Tensor) -> Tensor:
         """The unit vectors that the kernel compares."""
         standard = self.standardised(features)
-        return F.normalize(standard @ self.whitening if len(self.whitening) else standard)
+        points = standard @ self.whitening if len(self.whitening) else standard
+        if len(self.lift):
+            points = torch.cat([points, self.lift.expand(len(points), 1)], 1)
+        return F.normalize(points)
 
     def __call__(self, features: Tensor) -> Tensor:
         return (-_squared_distances(self.directions(features), self.landmarks) / self.width).exp()

@@ -10,7 +10,7 @@ import numpy as np
 import safetensors.torch
 import torch
 from numpy.typing import NDArray
-from torch import Tensor, nn
+from torch import Tensor
 
 from mixnoise.datasets import Rows
 from mixnoise.datasets.decoding import Form
@@ -44,6 +44,8 @@ class Model:
     embedder: Network | None
     method: Method
     method_name: str
+    unused: tuple[str, ...]
+    """The method's state that is about its training samples, and is not needed to predict."""
     statistics: Tensor
     """The mean and deviation of the method's inputs."""
     predictor: Predictor
@@ -64,15 +66,20 @@ class Model:
 
     def serialised(self) -> bytes:
         tensors = {f"predictor.{name}": tensor for name, tensor in self.predictor.tensors().items()}
-        tensors |= _modules(self.method).state_dict(prefix="method.") | {"statistics": self.statistics}
-        options = {k: v for k, v in self.recipe.backbone_options.items() if k not in WEIGHT_SOURCES}
+        state = self.method.state_dict()
+        tensors |= {f"method.{name}": tensor for name, tensor in state.items() if name not in self.unused}
+        # The labels size a method's per-sample state, and it may predict by their shares.
+        tensors |= {"statistics": self.statistics, "labels": self.method.task.labels.short()}
+        recipe = _self_contained(self.recipe, self.embedder or self.method.net)
         about: dict[str, Any] = {
             "format": FORMAT,
             "classes": self.classes,
             "feature_names": self.feature_names,
-            "recipe": asdict(replace(self.recipe, pretrained=False, backbone_options=options)),
+            "recipe": asdict(recipe),
             "form": self.form and asdict(self.form),
             "method": self.method_name,
+            "epoch": self.method.epoch,
+            "unused": self.unused,
             "settings": {k: v for k, v in asdict(self.method.settings).items() if not isinstance(v, Path)},
         }
         if self.embedder:
@@ -86,12 +93,39 @@ class Model:
         return safetensors.torch.save(copies, metadata={KEY: json.dumps(about)})
 
 
-def _modules(method: Method) -> nn.Module:
-    """All that predicts. A method's own buffers are about its training samples."""
-    holder = nn.Module()
-    for name, module in method.named_children():
-        holder.add_module(name, module)
-    return holder
+def _self_contained(recipe: Recipe, network: Network) -> Recipe:
+    """The recipe of the same architecture, with no reference to a hub or a file."""
+    name, given = recipe.backbone, recipe.backbone_options
+    if ":" in name:
+        import timm
+        from timm.models import _hub
+
+        source, place = timm.models.parse_model_name(name)
+        read: Any = _hub.load_model_config_from_hf if source == "hf-hub" else _hub.load_model_config_from_path
+        _, name, arguments = read(place)
+        config: Any = network.encoder.pretrained_cfg
+        defaults = timm.get_pretrained_cfg(name)
+        # The source's size, which shaped the position embeddings, may not be the architecture's usual one.
+        size = {"img_size": config["input_size"][1:]} if defaults and defaults.fixed_input_size else {}
+        given = size | {k: v for k, v in arguments.items() if k not in ("num_classes", "in_chans")} | given
+    kept = {key: value for key, value in given.items() if key not in WEIGHT_SOURCES}
+    return replace(recipe, backbone=name, pretrained=False, backbone_options=kept)
+
+
+def _unused(method: Method, inputs: Tensor) -> tuple[str, ...]:
+    """The per-sample tensors that can be spoilt with no effect on the predictions for `inputs`."""
+    expected, unused = method.predict(inputs), []
+    for name, tensor in method.state_dict().items():
+        if not isinstance(tensor, Tensor):
+            unused.append(name)
+        elif len(method.labels) in tensor.shape and not name.startswith("net."):
+            before = tensor.clone()
+            tensor.fill_(torch.nan if tensor.is_floating_point() else 0)
+            # Zeros spoil nothing that is zero already, and it may not start so.
+            if not tensor.equal(before) and method.predict(inputs).equal(expected):
+                unused.append(name)
+            tensor.copy_(before)
+    return tuple(unused)
 
 
 def _standardised(batch: Tensor, statistics: Tensor, recipe: Recipe) -> Tensor:
@@ -113,8 +147,9 @@ def trained_model(
         [(b.images if has_vectors else method.net.features(b.plain())).cpu() for b in batches]
     )
     seed_globals(stream(trainer.seed, Stream.MODEL))
-    noise_model = noise_model or infer(vectors, labels, len(dataset.classes), whiten=not has_vectors)
-    predictor, form = noise_model.predictor(vectors, labels), dataset.form
+    units, classes = torch.tensor(dataset.units[trainer.task.train_rows]), len(dataset.classes)
+    noise_model = noise_model or infer(vectors, labels, classes, groups=units, whiten=not has_vectors)
+    predictor, form = noise_model.predictor(vectors, labels, units), dataset.form
     embedder = (
         build_network(recipe, shape=form.shapes["images"], num_classes=1) if recipe.frozen and form else None
     )
@@ -126,6 +161,7 @@ def trained_model(
         embedder,
         method,
         name,
+        _unused(method, next(trainer.samples(0).batches(shuffle=False)).plain()),
         trainer.statistics,
         predictor,
     )
@@ -164,11 +200,13 @@ def load_model(file: Path) -> Model:
     else:
         build = partial(network, recipe, shape=form.shapes["images"])
     kind, name = lookup(about["method"]), about["method"]
-    task = Task(len(classes), torch.arange(len(classes)), recipe.epochs, recipe.batch_size, build)
+    task = Task(len(classes), tensors["labels"].long(), recipe.epochs, recipe.batch_size, build)
     method = kind(task, options.checked(kind.Settings, about["settings"], owner=name))
+    method.epoch, unused = about["epoch"], tuple(about["unused"])
+    fresh = {key: value for key, value in method.state_dict().items() if key in unused}
     try:
-        _modules(method).load_state_dict(part("method."))
+        method.load_state_dict(fresh | part("method."))
     except RuntimeError:
         raise ValueError(f"{file} does not fit the method {name} as it is now.") from None
-    features = tuple(about["feature_names"])
-    return Model(classes, recipe, form, features, embedder, method, name, tensors["statistics"], predictor)
+    features, statistics = tuple(about["feature_names"]), tensors["statistics"]
+    return Model(classes, recipe, form, features, embedder, method, name, unused, statistics, predictor)

@@ -4,9 +4,13 @@ import numpy as np
 import pytest
 import torch
 
+from mixnoise.benchmark.training.task import NoisyTask
+from mixnoise.datasets import Source
+from mixnoise.datasets.arrays import read_arrays
 from mixnoise.methods import CLEAN, CLOSED, OPEN
 from mixnoise.methods.inference import infer, noise_rates, posterior, verdicts_from
 from mixnoise.methods.kernels import KernelRidge
+from mixnoise.noise import NoisyLabels
 
 from support import digits_task, trained, trainer
 
@@ -84,6 +88,57 @@ def test_a_rare_class_survives_although_most_of_its_labels_are_wrong():
     assert (truth[suggested == 2] == 2).float().mean() > 0.85
 
 
+def flagged(features, labels, **options):
+    return verdicts_from(judged(features, labels, **options)[1], labels).types != CLEAN
+
+
+@pytest.mark.parametrize("sizes", [[1200, 200, 100], [160, 25, 15], [300] * 5, [700, 700]])
+@pytest.mark.parametrize("spread", [20, 1000])
+def test_features_with_next_to_no_evidence_flag_nothing(sizes, spread):
+    features, labels, _ = blobs(sizes, spread=spread)
+    model, beliefs = judged(features, labels)
+    assert model.kept.all()
+    assert torch.equal(beliefs.argmax(1), labels)
+    assert noise_rates(beliefs, labels) == (0, 0)
+
+
+def test_heavy_noise_on_distinct_classes_is_not_taken_for_weak_features():
+    features, labels, truth = blobs([750, 750], flips=0.4)
+    assert (flagged(features, labels) == (labels != truth)).float().mean() > 0.95
+
+
+def test_rare_grades_are_not_swallowed_by_their_neighbour():
+    labels = torch.arange(5).repeat_interleave(torch.tensor([1100, 110, 220, 40, 30]))
+    features = torch.randn(1500, 32) + labels[:, None] * (torch.arange(32) < 4)
+    assert flagged(features, labels)[labels > 2].float().mean() < 0.2
+
+
+@pytest.mark.parametrize("width", [1, 2, 3])
+@pytest.mark.parametrize("constants", [0, 20])
+def test_narrow_data_is_judged_by_length_as_well_as_direction(width, constants):
+    truth = torch.arange(800) % 4
+    features = torch.cat([torch.randn(800, width) + 6 * truth[:, None], torch.ones(800, constants)], 1)
+    labels = torch.randint(4, (800,)).where(torch.rand(800) < 0.2, truth)
+    assert (judged(features, labels)[1].argmax(1) == truth).float().mean() > 0.98
+
+
+@pytest.mark.parametrize("sizes", [[500, 300, 3], [500, 300, 8], [2000, 2000, 12], [10, 10], [40, 40]])
+def test_new_samples_of_a_rare_class_or_a_small_set_are_known(sizes):
+    centres = torch.randn(len(sizes) + 1, 128)
+    labels = torch.arange(len(sizes)).repeat_interleave(torch.tensor(sizes))
+    features = centres[labels] + torch.randn(len(labels), 128)
+    predictor = infer(features, labels, len(sizes)).predictor(features, labels)
+    *known, other = [(predictor(centre + torch.randn(200, 128)) > 0.5).float().mean() for centre in centres]
+    assert max(known) < 0.04 and other > 0.9
+
+
+def test_a_new_patient_is_not_unknown_for_being_new():
+    features, labels, _ = blobs([50, 50])
+    features, groups = features.repeat(10, 1) + 0.05 * torch.randn(1000, 12), torch.arange(1000) % 100
+    model = infer(features, labels.repeat(10), 2, groups=groups)
+    assert (model.predictor(features, labels.repeat(10), groups)(blobs([200, 200])[0]) > 0.5).sum() < 12
+
+
 @pytest.mark.parametrize("features", [torch.ones(1, 3), torch.zeros(20, 3), torch.eye(20, 1)])
 @pytest.mark.parametrize("whiten", [False, True])
 def test_degenerate_input_gives_distributions(features, whiten):
@@ -92,6 +147,7 @@ def test_degenerate_input_gives_distributions(features, whiten):
     torch.testing.assert_close(
         posterior(model.prior, model.transition, labels).sum(1), torch.ones(len(labels))
     )
+    assert (model.predictor(features, labels)(features) < 0.5).float().mean() > 0.9
 
 
 def test_on_noisy_digits_it_corrects_labels_and_estimates_alpha():
@@ -104,6 +160,16 @@ def test_on_noisy_digits_it_corrects_labels_and_estimates_alpha():
     assert last["estimated_alpha"] == pytest.approx(truth.realised_alpha, abs=0.08)
     suggested = run.method.verdicts().suggested_labels.numpy()
     assert np.mean((suggested == truth.true_labels)[truth.true_labels >= 0]) > 0.93
+
+
+def test_on_vectors_without_evidence_it_trains_on_the_given_labels():
+    features, labels, _ = blobs([800, 130, 70], spread=1000)
+    dataset = Source(read_arrays(features, labels, None)).load(8)
+    task = NoisyTask.of_training_only(
+        dataset, np.arange(1000), NoisyLabels(dataset.labels, np.full(1000, CLEAN), np.full(1000, -1))
+    )
+    auto, ce = (trained(trainer(name, task=task, epochs=1)).history[0] for name in ("auto", "ce"))
+    assert (auto["estimated_alpha"], auto["loss"]) == (0, pytest.approx(ce["loss"], rel=1e-3))
 
 
 def test_on_clean_digits_it_flags_almost_nothing():
