@@ -50,8 +50,8 @@ human() {
 }
 
 long_tail() {
-  study cmwnet-long-tail
-  study cmwnet-transfer
+  study cmwnet-long-tail --seeds 0
+  study cmwnet-transfer --seeds 0
 }
 
 frozen() {

@@ -72,7 +72,7 @@ class BarePasses:
 
 def by_method(device, repeats, /, **request):
     """The table's rows, and the hours that the paper's 126 runs would take one after another."""
-    runs = {run.row.name: run for run in plan_of(methods="all", **request) if not run.row.cells}
+    runs = {run.row.name: run for run in plan_of(**request) if not run.row.cells}
     ce, rows, total = trainer_of(runs["ce"], device), [], 0
     bare = BarePasses(ce)
     ce.train_epoch()

@@ -91,7 +91,9 @@ def main():
         os.environ["MIXNOISE_CACHE"] = cache
         request = {"data": tiles[1], "device": str(device), "preset": WORK[device.type][0].preset}
         if "epochs" in parts:
-            rows, hours = epochs.by_method(device, repeats, **request)
+            # gpu-check has ten minutes.
+            methods = "all" if device.type == "cpu" else None
+            rows, hours = epochs.by_method(device, repeats, methods=methods, **request)
             show(f"An epoch after the warm-up, {WORK[device.type][0].name}", rows)
             print(f"\nAt that pace the paper's 126 runs take {hours:.2f} hours, one at a time.")
             if device.type == "cpu":
