@@ -1,5 +1,7 @@
 """Applies a reviewer's corrected table to the samples that it was made from."""
 
+import unicodedata
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress
 from pathlib import Path
@@ -7,23 +9,16 @@ from typing import Any
 
 from .listing import Listing
 from .sheets import column_key, read_sheet
+from .tables import unguarded
+
+# The column that tells samples of one name apart.
+NUMBER = "mixnoise_sample"
 
 
 def corrected(listing: Listing, path: Path) -> Listing:
     """Samples take the table's labels, and those that it does not name are removed."""
-    sheet = read_sheet(
-        path, [lambda cells: {"image", "label"} <= set(map(column_key, cells))], "image and label"
-    )
-    image, label = map(list(map(column_key, sheet.header)).index, ("image", "label"))
-    names = listing.names if listing.is_of_files else listing.as_written
-    known, labels = set(names), {}
-    for place, cells in sheet.rows:
-        if cells[image] not in known or not cells[label]:
-            raise ValueError(
-                f"{path}, row {place}: '{cells[image]}' is not in this data set, or has no label."
-            )
-        labels[cells[image]] = cells[label]
-    is_kept, pictures = [name in labels for name in names], listing.pictures
+    labels = _labels(listing, path)
+    is_kept, pictures = [row in labels for row in range(len(listing.names))], listing.pictures
 
     def kept(column: Any) -> Any:
         return column and list(compress(column, is_kept))
@@ -31,7 +26,8 @@ def corrected(listing: Listing, path: Path) -> Listing:
     return replace(
         listing,
         **{name: kept(getattr(listing, name)) for name in ("names", "written", "splits", "true_labels")},
-        labels=[labels[name] for name in kept(names)],
+        positions=sorted(labels),
+        labels=[labels[row] for row in sorted(labels)],
         groups=tuple(map(kept, listing.groups)),
         pictures=pictures and (lambda: compress(pictures(), is_kept)),
         features=None if listing.features is None else listing.features[is_kept],
@@ -41,3 +37,41 @@ def corrected(listing: Listing, path: Path) -> Listing:
             f"A reviewer's corrections apply, and remove {is_kept.count(False):,} samples.",
         ),
     )
+
+
+def needs_numbers(listing: Listing) -> bool:
+    """Whether a name could mean several samples, among them any that earlier corrections removed."""
+    return listing.positions is not None or len(_rows_by_name(listing.as_written)) < len(listing.names)
+
+
+def _labels(listing: Listing, path: Path) -> dict[int, str]:
+    """By row. Samples of one name go by their numbers if the table has them, else in order."""
+    sheet = read_sheet(
+        path, [lambda cells: {"image", "label"} <= set(map(column_key, cells))], "image and label"
+    )
+    keys = list(map(column_key, sheet.header))
+    rows_of = _rows_by_name(listing.names) | _rows_by_name(listing.as_written)
+    labels: dict[int, str] = {}
+    for place, cells in sheet.rows:
+        name, label = (unguarded(cells[keys.index(key)]) for key in ("image", "label"))
+        if _key(name) not in rows_of or not label:
+            raise ValueError(f"{path}, row {place}: '{name}' is not in this data set, or has no label.")
+        if not (free := [row for row in rows_of[_key(name)] if row not in labels]):
+            raise ValueError(f"{path}, row {place}: '{name}' comes more often than in the data set.")
+        number = cells[keys.index(column_key(NUMBER))] if column_key(NUMBER) in keys else ""
+        labels[next((row for row in free if str(row) == number), free[0])] = label
+    if not labels:
+        raise ValueError(f"{path} has no rows under its header.")
+    return labels
+
+
+def _rows_by_name(names: Sequence[str]) -> dict[str, list[int]]:
+    rows: dict[str, list[int]] = {}
+    for row, name in enumerate(names):
+        rows.setdefault(_key(name), []).append(row)
+    return rows
+
+
+def _key(name: str) -> str:
+    """What a table keeps of a name. macOS stores accents apart from their letters."""
+    return unicodedata.normalize("NFC", name).strip().replace("\\", "/")

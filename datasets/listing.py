@@ -36,6 +36,8 @@ class Listing:
     """Where each sample is: a file, or a row of one."""
     written: Sequence[str] | None = None
     """The same as the user knows it, where that differs."""
+    positions: Sequence[int] | None = None
+    """Where each sample stood before corrections removed some."""
     is_of_files: bool = False
     labels: Sequence[str]
     pictures: Callable[[], Iterator[Picture]] | None = None
@@ -47,6 +49,8 @@ class Listing:
     """`train`, `val` or `test`."""
     groups: tuple[Sequence[str], ...] = ()
     """One list for each kind of group, such as patient and slide."""
+    group_names: tuple[str, ...] = ()
+    """Their columns in the user's table."""
     true_labels: Sequence[str] | None = None
     """Empty where the truth is unknown. A name that is not a class marks an open-set sample."""
     classes: tuple[str, ...] | None = None
@@ -60,6 +64,11 @@ class Listing:
     @property
     def as_written(self) -> Sequence[str]:
         return self.written or self.names
+
+    @property
+    def numbers(self) -> Sequence[int]:
+        """These stay the same under corrections."""
+        return range(len(self.names)) if self.positions is None else self.positions
 
 
 def of_files(files: Sequence[str], labels: Sequence[str], **more: Any) -> Listing:

@@ -49,13 +49,17 @@ class Source:
         self.name, self.about = describe(dataset, labelled=labelled)
         self.family = self.about.family or self.name
         paths = {"data": data, "images": images, "gold": gold, "train_list": train_list}
+        columns = dict(columns or {})
+        self._ignores_groups = self.is_own and columns.get("group", "").casefold() == "none"
+        if self._ignores_groups and "--group-column" not in self.about.takes:
+            del columns["group"]
         self._reading = Reading(
-            columns=columns or {}, **{key: Path(path).expanduser() for key, path in paths.items() if path}
+            columns=columns, **{key: Path(path).expanduser() for key, path in paths.items() if path}
         )
         if stray := [option for option in self._reading.given if option not in self.about.takes]:
             raise ValueError(f"{self.name} takes no {stray[0]}.")
         self._corrections = Path(corrections).expanduser() if corrections else None
-        named = [path for path in (dataset, corrections) if isinstance(path, str | Path)]
+        named = [path for path in (dataset, corrections, *paths.values()) if isinstance(path, str | Path)]
         self.files = {Path(path).expanduser().resolve() for path in named}
         self.pool = Source(open_data, labelled=False) if open_data else None
         self._open_classes = self.about.open_classes if open_classes is None else open_classes
@@ -65,6 +69,8 @@ class Source:
     @cached_property
     def listing(self) -> Listing:
         listing = self.about.read(self._reading)
+        if self._ignores_groups and "group" not in self._reading.columns:
+            listing = replace(listing, groups=())
         return corrected(listing, self._corrections) if self._corrections else listing
 
     @property
@@ -172,7 +178,8 @@ class Source:
             rows = start + np.arange(len(listing.names))
             groups += [(rows, numbered(column, sorted(set(column)))) for column in listing.groups]
             patients = facts["patient"][rows]
-            if not listing.groups and len(np.unique(patients[patients != b""])) >= FEWEST_PATIENTS:
+            asks_headers = not (listing.groups or self._ignores_groups)
+            if asks_headers and len(np.unique(patients[patients != b""])) >= FEWEST_PATIENTS:
                 groups.append((rows[patients != b""], patients[patients != b""]))
             start += len(rows)
         return groups

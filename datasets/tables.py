@@ -1,5 +1,6 @@
 """Lists a table of images and labels, or of feature vectors and labels."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -21,9 +22,21 @@ USUAL_NAMES = {
     ),
     "true_label": ("true_label", "true_labels"),
 }
+# A corrected table has this beside the user's own paths, so that it can be read from any folder.
+FULL_PATH = "mixnoise_path"
+# Text that a spreadsheet would turn into another number or a date. Our files put an apostrophe before it.
+FRAGILE = re.compile(r"0[0-9]+|[0-9]{12,}|[0-9]+[eE][+-]?[0-9]+|[0-9]{1,2}[-/][0-9]{1,2}")
 
 Columns = Mapping[str, str]
 """The user's own column name for a role, or `none` to leave that role out."""
+
+
+def guarded(text: str) -> str:
+    return f"'{text}" if FRAGILE.fullmatch(text) else text
+
+
+def unguarded(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and FRAGILE.fullmatch(cell, 1) else cell
 
 
 def option_of(role: str) -> str:
@@ -58,6 +71,8 @@ def read_table(path: Path, chosen: Columns, images: Path | None = None, *, label
         positions = {role: found * (role == "image") for role, found in positions.items()}
     if images and not positions["image"]:
         raise ValueError(f"--images: {path} has no image column. Name it with --image-column.")
+    if positions["image"] and FULL_PATH in sheet.header:
+        positions["full path"] = [sheet.header.index(FULL_PATH)]
     used = {position for found in positions.values() for position in found}
     reserved = {column_key(name) for names in USUAL_NAMES.values() for name in names}
     numbers = None if positions["image"] else FeatureColumns(path, sheet.header, used, reserved)
@@ -68,7 +83,7 @@ def read_table(path: Path, chosen: Columns, images: Path | None = None, *, label
             for position, column in zip(found, text[role], strict=True):
                 if problem := problem_with(role, cells[position]):
                     raise ValueError(f"{path}, row {place}: {problem}")
-                column.append(cells[position])
+                column.append(unguarded(cells[position]))
         if numbers:
             numbers.add(place, cells)
         places.append(place)
@@ -79,7 +94,8 @@ def read_table(path: Path, chosen: Columns, images: Path | None = None, *, label
     if numbers:
         vectors, positions["features"] = numbers.result(places, text["label"][0])
     header = [name or f"column {number}" for number, name in enumerate(sheet.header, 1)]
-    remarks = (roles_remark({role: [header[p] for p in found] for role, found in positions.items()}, header),)
+    roles = {role: [header[p] for p in found] for role, found in positions.items()}
+    shared: dict[str, Any] = {"remarks": (roles_remark(roles, header),), "group_names": tuple(roles["group"])}
     if numbers:
         names = [f"{path}, row {place}" for place in places]
         columns = tuple(column_key(header[position]) for position in positions["features"])
@@ -89,10 +105,13 @@ def read_table(path: Path, chosen: Columns, images: Path | None = None, *, label
             written=written,
             features=vectors,
             feature_names=columns,
-            remarks=remarks,
+            **shared,
             **annotations(text),
         )
     files = list(map(Finder(images or path.parent), text["image"][0]))
+    if "full path" in text and not images and not all(Path(file).exists() for file in files):
+        find = Finder(path.parent)
+        files = [find(full) if full else file for file, full in zip(files, text["full path"][0], strict=True)]
     if not any(Path(file).exists() for file in files):
         raise ValueError(
             f"None of the images in {path} exists; the first would be {files[0]}. Name their folder with "
@@ -101,7 +120,7 @@ def read_table(path: Path, chosen: Columns, images: Path | None = None, *, label
     # Sorting the table must not change the split.
     rows = sorted(range(len(files)), key=files.__getitem__)
     in_order = {role: [[column[row] for row in rows] for column in found] for role, found in text.items()}
-    return of_files(sorted(files), written=in_order["image"][0], remarks=remarks, **annotations(in_order))
+    return of_files(sorted(files), written=in_order["image"][0], **shared, **annotations(in_order))
 
 
 def _sheet(path: Path, chosen: Columns, labelled: bool) -> Sheet:
@@ -144,7 +163,7 @@ def annotations(text: Mapping[str, Sequence[Sequence[str]]]) -> dict[str, Any]:
 def problem_with(role: str, value: str) -> str | None:
     if role == "split" and value.casefold() not in SPLIT_NAMES:
         return f"the split is '{value}'. Write train, val or test, or pass --split-column none."
-    if role != "true_label" and not value:
+    if role not in ("true_label", "full path") and not value:
         return f"the {role} is empty. Fill it in, or remove the row."
     if "\n" in value:
         return f"the {role} runs over several lines. Is a quote left open?"

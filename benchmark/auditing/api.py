@@ -33,12 +33,14 @@ def audit(
     """Judge every label at a path, or the `labels` of an array of features or images. Worst first.
 
     The result is `audit.csv`; for arrays its index is the row. That file, the review page and the model go to
-    `out`: by default `runs/NAME-audit` for a path, and nowhere for arrays.
+    `out`: by default `runs/NAME-audit` for a path, and nowhere for arrays. `attrs["notes"]` names the
+    classes that could not be judged, and those that are mostly flagged.
     """
     from mixnoise.datasets.arrays import read_arrays
 
     from ..tasks.request import source_of
     from .audit import run_audit
+    from .checks import failures_explained
 
     if isinstance(samples, str | Path):
         if labels is not None or groups is not None:
@@ -48,8 +50,8 @@ def audit(
     elif labels is None:
         raise ValueError("An array of samples needs labels.")
     else:
-        source = source_of(read_arrays(samples, labels, groups), **reading)
-    training = {
+        source = source_of(read_arrays(samples, _gaps_as_none(labels), _gaps_as_none(groups)), **reading)
+    training: dict[str, Any] = {
         "preset": preset,
         "epochs": epochs,
         "backbone": backbone,
@@ -57,7 +59,23 @@ def audit(
         "settings": settings,
     }
     folder = Path(out).expanduser() if out else None
-    return run_audit(source, folder, method=method, plugins=plugins, device=device, quiet=quiet, **training)  # type: ignore[arg-type]
+    advice = "Lower training.batch_size or training.image_size with --set, or try another --device."
+    with failures_explained(less_memory=advice):
+        return run_audit(
+            source, folder, method=method, plugins=plugins, device=device, quiet=quiet, **training
+        )
+
+
+def _gaps_as_none(values: Any) -> Any:
+    """As text, pandas's marks for a missing value would pass for a class or a group."""
+    import numpy as np
+    import pandas as pd
+
+    if values is None:
+        return None
+    cells = np.asarray(values, dtype=object) if isinstance(values, list | tuple) else np.asarray(values)
+    gaps = np.asarray(pd.isna(cells))
+    return np.where(gaps, np.array(None), cells.astype(object)) if gaps.any() else values
 
 
 def predict(
@@ -75,11 +93,12 @@ def predict(
     from ..grid.request import find_devices, load_plugins
     from ..tasks.request import source_of
     from ..training.streams import borrowed_process
+    from .checks import failures_explained
     from .model import load_model
     from .prediction import predictions
 
     load_plugins(plugins)
     given = samples if isinstance(samples, str | Path) else read_arrays(samples, None, None)
     source = source_of(given, images=images, image_column=image_column, labelled=False)
-    with borrowed_process(threads=None):
+    with borrowed_process(threads=None), failures_explained(less_memory="Try another --device."):
         return predictions(load_model(Path(model).expanduser()), source, find_devices(device)[0])

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 
 from mixnoise.datasets import Dataset, Source
+from mixnoise.datasets.listing import some_of
+from mixnoise.datasets.tables import guarded
 from mixnoise.methods import CLEAN, CLOSED, OPEN
 
 from .. import options
@@ -19,11 +21,14 @@ from ..presets import load_preset
 from ..results.captions import network_text
 from ..results.files import csv_text, require_writable, write_text, written_atomically
 from ..training.streams import borrowed_process
+from .checks import require_apart, require_text, require_units
 from .judging import Judgement, by_features, by_training
 from .page import review_page
 
 VERDICTS = {CLEAN: "clean", CLOSED: "closed", OPEN: "open"}
 FILES = ("audit.csv", "review.html", "model.safetensors")
+# Without it, Excel reads UTF-8 as a local code page.
+BYTE_ORDER_MARK = "\ufeff"
 
 
 def run_audit(
@@ -40,11 +45,10 @@ def run_audit(
     device: str = "auto",
     quiet: bool = False,
 ) -> pd.DataFrame:
-    if out and (clash := [name for name in FILES if (out / name).resolve() in source.files]):
-        raise ValueError(
-            f"--out: the audit would overwrite its input, {out / clash[0]}. Give another folder."
-        )
+    outputs = [out / name for name in FILES] if out else []
+    require_apart(outputs, source.files)
     console, (place, *_) = messages(quiet), find_devices(device)
+    plugins = [plugins] if isinstance(plugins, str | Path) else list(plugins or ())
     load_plugins(plugins)
     if not method and (epochs or preset not in (None, "frozen")):
         raise ValueError(
@@ -60,42 +64,70 @@ def run_audit(
     )
     recipe = recipe_of(chosen.training, training, source.has_vectors)
     rows = resolve_rows(chosen, [method] if method else [], changes)
+    if not (method or recipe.frozen or source.has_vectors):
+        raise ValueError("training.frozen=false needs --method, since by default nothing is trained.")
     if out:
+        local = Path(recipe.backbone.partition(":")[2], FILES[2]) if ":" in recipe.backbone else None
+        require_apart(outputs, [plugins, preset, local, vars(recipe), [row.plain_settings for row in rows]])
         require_writable(out)
 
+    require_text(source.listing.names)
     pictures = source.load(recipe.image_size)
     for line in source.listing.remarks:
         console.print(line)
+    require_units(pictures)
     for row in rows:
         row.check(num_classes=len(pictures.classes), epochs=recipe.epochs)
-        if pictures.has_groups:
-            raise ValueError(
-                "--method trains on all images at once, so one patient's images would vouch for each other. "
-                "Leave it out, or pass --group-column none."
-            )
     evidence = network_text(vars(recipe)) if rows or recipe.frozen else "their features"
     how = " on ".join([*(row.title for row in rows), evidence])
     console.print(f"Judging {len(pictures.labels):,} samples of {len(pictures.classes)} classes by {how}.")
     with borrowed_process(threads=None):
         dataset, _ = with_backbone(pictures, recipe, place)
+        if not np.isfinite(dataset.images.sum(dtype=float) if recipe.frozen else 0):
+            raise ValueError(f"{recipe.backbone} gives features that are not finite. Are its weights sound?")
         judged = (
             by_training(dataset, recipe, rows[0], place, console) if rows else by_features(dataset, recipe)
         )
 
     frame = _frame(source, pictures, judged)
+    notes = _notes(pictures, judged)
     counts = frame["verdict"].value_counts()
     console.print(
         f"{counts.get('closed', 0):,} look mislabelled and {counts.get('open', 0):,} seem to be of no known "
         f"class: {(frame['verdict'] != 'clean').mean():.1%} in all."
     )
+    for note in notes:
+        console.print(note)
     if out:
-        write_text(out / FILES[0], csv_text(frame))
-        write_text(out / FILES[1], review_page(source, pictures, frame))
+        cells = frame.map(lambda cell: guarded(cell) if isinstance(cell, str) else cell)
+        write_text(out / FILES[0], BYTE_ORDER_MARK + csv_text(cells))
+        write_text(out / FILES[1], review_page(source, pictures, frame, notes))
         with borrowed_process(threads=None), written_atomically(out / FILES[2]) as draft:
             draft.write_bytes(judged.model().serialised())
         console.print(f"Open {out / FILES[1]} to review them. {FILES[0]} and {FILES[2]} are beside it.")
         frame.attrs["out"] = str(out)
+    frame.index, frame.attrs["notes"] = pd.Index(np.asarray(source.listing.numbers)[frame.index]), notes
     return frame
+
+
+def _notes(dataset: Dataset, judged: Judgement) -> list[str]:
+    """Where the verdicts should not be taken at face value."""
+    classes, kept = np.array(dataset.classes, object), judged.kept.numpy()
+    if kept.all():
+        return [
+            "No label was judged: other samples do not tell the classes apart well enough, so this does not "
+            "show that the labels are right. More data, a larger image size or another backbone may help."
+        ]
+    sizes = np.bincount(dataset.labels, minlength=len(classes))
+    flagged = np.bincount(dataset.labels, judged.types.numpy() != CLEAN, len(classes))
+    others = "Other groups' samples" if dataset.has_groups else "Other samples"
+    notes = {
+        f"{others} give too little evidence on these classes, so their labels were kept unjudged": kept,
+        "These classes are hard to tell from others, so their verdicts are unsure": judged.doubted.numpy(),
+        "Most labels of these classes are flagged, which can also mean that they look like others. "
+        "Check before you accept": flagged > sizes / 2,
+    }
+    return [f"{note}: {some_of(list(classes[found]), 20)}." for note, found in notes.items() if found.any()]
 
 
 def _frame(source: Source, dataset: Dataset, judged: Judgement) -> pd.DataFrame:

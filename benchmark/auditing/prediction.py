@@ -10,6 +10,7 @@ from mixnoise.datasets import Source
 from mixnoise.datasets.decoding import decoded
 from mixnoise.datasets.listing import Listing, some_of
 
+from .checks import require_text
 from .model import Model
 
 COLUMNS = ["image", "prediction", "confidence", "likeliest_class", "unknown_score"]
@@ -17,6 +18,7 @@ COLUMNS = ["image", "prediction", "confidence", "likeliest_class", "unknown_scor
 
 def predictions(model: Model, source: Source, device: torch.device) -> pd.DataFrame:
     listing = source.listing
+    require_text(listing.as_written)
     known, unknown = model.outputs(_samples(model, listing), device)
     chances, numbers = known.max(1)
     likeliest, is_unknown = np.array(model.classes, object)[numbers.numpy()], (unknown > 0.5).numpy()

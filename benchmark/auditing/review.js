@@ -6,6 +6,7 @@ const byId = id => document.getElementById(id);
 const number = value => value.toLocaleString("en");
 const percent = (part, whole) => `${(100 * part / (whole || 1)).toFixed(1)}%`;
 const className = label => label === OPEN ? "no known class" : classes[label];
+const tableName = `${data.name}-corrected.csv`;
 const scoreOf = new Map(suspects.map((row, place) => [row, data.scores[place]]));
 
 // A decision is the label that a row should have, or OPEN to remove it.
@@ -36,11 +37,12 @@ function showOverview() {
   const open = suspects.filter(row => suggested[row] === OPEN).length;
   const embedded = Object.keys(data.pictures).length;
   byId("title").textContent = `Label review: ${data.name}`;
-  byId("privacy").textContent = (embedded ? `This file embeds ${number(embedded)} of your images, and all their names. `
-    : "This file holds your samples' names and labels. ") + "They may be patients': share it only as you would the data. It sends nothing.";
+  byId("privacy").textContent = (embedded ? `This file embeds ${number(embedded)} of your images, and all their names and group ids. `
+    : "This file holds your samples' names, labels and group ids. ") + "They may be patients': share it only as you would the data. It sends nothing.";
   byId("summary").textContent = `${number(suspects.length)} of ${number(labels.length)} labels (${percent(suspects.length, labels.length)}) `
     + `look wrong: ${number(suspects.length - open)} belong to another class, and ${number(open)} to no known class. These are a model's estimates.`;
-  byId("usage").textContent = `To use the result: mixnoise audit ${data.files ? "" : "PATH --corrections "}corrected.csv`;
+  byId("usage").textContent = `To use the result: mixnoise audit ${data.files ? "" : "PATH --corrections "}${tableName}`;
+  byId("notes").append(...data.notes.map(note => element("p", { className: "notice" }, note)));
   fillTable("classes", ["Given label", "Samples", "Other class", "No known class", "Noise"], counts.map((row, label) => {
     const total = row.reduce((a, b) => a + b), wrong = total - row[label];
     return [classes[label], number(total), number(wrong - row.at(-1)), number(row.at(-1)), percent(wrong, total)];
@@ -81,6 +83,7 @@ function card(row) {
   // Filled on first use, since there may be a thousand classes on each of many cards.
   menu.onfocus = () => menu.length > 1 || menu.append(...classes.map((name, label) => new Option(name, label)));
   menu.onchange = () => menu.value && decide([[row, Number(menu.value)]]);
+  menu.onblur = () => { menu.value = ""; };
   const made = element("article", { className: "card", tabIndex: 0 },
     element("div", { className: "claim" }, `${classes[labels[row]]} → `, element("b", {}, className(suggested[row])), ` (${scoreOf.get(row).toFixed(2)})`),
     element("div", { className: "name", title: names[row] }, names[row]),
@@ -116,9 +119,13 @@ function showDecisions() {
   for (const shown of byId("cards").children) {
     const row = Number(shown.dataset.row), label = decisions.get(row);
     shown.classList.toggle("decided", label !== undefined);
+    // A menu that still showed an old choice could not make it again.
+    const menu = shown.querySelector("select");
+    if (menu.value !== String(label)) menu.value = "";
     shown.lastChild.textContent = label === undefined ? "" : label === OPEN ? "Removed" : `${label === labels[row] ? "Kept as" : "Now"} ${classes[label]}`;
   }
   byId("progress").textContent = `${number(decisions.size)} of ${number(suspects.length)} decided`;
+  byId("clear").disabled = !decisions.size;
 }
 
 const onPage = () => matches.slice(page * PAGE, (page + 1) * PAGE);
@@ -141,12 +148,14 @@ function filter() {
 }
 
 function correctedTable() {
-  // An apostrophe keeps a spreadsheet from running a name as a formula; mixnoise takes it off again.
-  const cell = value => `"${String(value).replace(/^(?![+-]\d+(\.\d+)?$)(?=[=+\-@\t\r])/, "'").replaceAll('"', '""')}"`;
-  const others = Object.values(data.columns), rows = [["image", "label", ...Object.keys(data.columns)]];
+  // An apostrophe keeps a spreadsheet from running a name as a formula, or making 7 of 007; mixnoise takes it off again.
+  const needsGuard = new RegExp(String.raw`^(?![+-]\d+(\.\d+)?$)(?=[=+\-@\t\r]|(${data.fragile})$)`);
+  const cell = value => `"${String(value).replace(needsGuard, "'").replaceAll('"', '""')}"`;
+  const columns = { ...data.columns, ...(data.files && { [data.fileColumn]: data.files }) };
+  const others = Object.values(columns), rows = [["image", "label", ...Object.keys(columns)]];
   labels.forEach((given, row) => {
     const label = decisions.get(row) ?? given;
-    if (label !== OPEN) rows.push([(data.files ?? names)[row], classes[label], ...others.map(column => column[row])]);
+    if (label !== OPEN) rows.push([names[row], classes[label], ...others.map(column => column[row])]);
   });
   return `\ufeff${rows.map(cells => cells.map(cell).join(",")).join("\r\n")}\r\n`;
 }
@@ -157,8 +166,13 @@ for (const id of ["given", "suggested", "state", "search"]) byId(id)[id === "sea
 byId("previous").onclick = () => turn(-1);
 byId("next").onclick = () => turn(1);
 byId("accept-page").onclick = () => decide(onPage().filter(row => !decisions.has(row)).map(row => [row, suggested[row]]));
+byId("clear").onclick = () => {
+  if (!confirm(`Clear all ${number(decisions.size)} decisions?`)) return;
+  decide([...decisions.keys()].map(row => [row, undefined]));
+  filter();
+};
 byId("download").onclick = () => {
-  element("a", { href: URL.createObjectURL(new Blob([correctedTable()], { type: "text/csv" })), download: "corrected.csv" }).click();
+  element("a", { href: URL.createObjectURL(new Blob([correctedTable()], { type: "text/csv" })), download: tableName }).click();
   isDownloaded = true;
 };
 onbeforeunload = event => { if (!isStored && !isDownloaded) event.preventDefault(); };

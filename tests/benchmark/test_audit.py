@@ -1,6 +1,7 @@
 """`audit` and `predict`, without a pretrained download."""
 
 import hashlib
+import json
 import os
 import shutil
 import subprocess
@@ -8,12 +9,17 @@ import subprocess
 import numpy as np
 import pandas as pd
 import pytest
+import safetensors.torch
+import timm
 import torch
 from typer.testing import CliRunner
 
 from mixnoise.benchmark import audit, bench, export, predict
+from mixnoise.benchmark.auditing import judging
+from mixnoise.benchmark.auditing.model import load_model
 from mixnoise.benchmark.cli import app
 from mixnoise.datasets import load
+from mixnoise.methods import Method, register
 
 from files import save, write_colours, write_weights
 from support import MIXNOISE, ONE_CELL, ROOT
@@ -36,11 +42,8 @@ def noisy(tmp_path_factory):
 
 def test_every_sample_is_judged_worst_first(noisy):
     frame, truth, labels, out = noisy
-    assert (
-        (out / "audit.csv")
-        .read_text()
-        .startswith("image,label,verdict,suggested_label,noise_score,open_score\n")
-    )
+    header = b"\xef\xbb\xbfimage,label,verdict,suggested_label,noise_score,open_score\n"
+    assert (out / "audit.csv").read_bytes().startswith(header)
     assert frame["noise_score"].is_monotonic_decreasing
     frame, expected = (
         frame.sort_index(),
@@ -77,6 +80,54 @@ def test_one_patients_images_do_not_vouch_for_each_other():
         return np.mean(verdicts[labels != truth.repeat(10)] != "clean")
 
     assert found(np.arange(60).repeat(10)) > 0.9 > 0.2 > found(None)
+
+
+def test_features_without_evidence_flag_nothing_and_say_so(capsys):
+    features, labels = clusters([1000])[0], np.arange(1000) % 10 == 0
+    frame = audit(features, labels)
+    assert (frame["verdict"] == "clean").all()
+    assert "No label was judged" in frame.attrs["notes"][0]
+    assert frame.attrs["notes"][0] in capsys.readouterr().err
+
+
+def test_a_class_that_is_mostly_flagged_is_named():
+    features, truth = clusters([600, 300, 30])
+    frame = audit(features, np.where(np.arange(930) % 15 == 0, 2, truth), quiet=True)
+    (note,) = frame.attrs["notes"]
+    assert note.startswith("Most labels of these classes are flagged") and note.endswith(": 2.")
+
+
+@pytest.mark.parametrize("strays", [0, 3])
+def test_a_class_that_lies_in_one_group_keeps_its_labels(strays):
+    features, labels = clusters([200, 200, 40])
+    groups = np.where(labels == 2, -1, np.arange(440) // 10)
+    labels[[5, 205]], labels[20 : 20 + 10 * strays : 10] = [1, 0], 2
+    frame = audit(features, labels, groups=groups, quiet=True)
+    assert sorted(frame.index[frame["verdict"] != "clean"]) == [5, 205]
+    assert frame.attrs["notes"][0].endswith("kept unjudged: 2.")
+
+
+def test_a_method_judges_a_group_without_training_on_it(tmp_path):
+    (features, truth), rng = clusters([50] * 3), np.random.default_rng(3)
+    labels = np.where(np.arange(150) % 10 == 0, (truth + 1) % 3, truth).repeat(5)
+    features = features.repeat(5, 0) + 0.05 * rng.standard_normal((750, 16))
+    frame = audit(features, labels, groups=np.arange(750) // 5, method="ce", out=tmp_path, quiet=True)
+    is_flagged, is_wrong = frame.sort_index()["verdict"] != "clean", labels != truth.repeat(5)
+    assert is_flagged[is_wrong].mean() > 0.8 and is_flagged[~is_wrong].mean() < 0.05
+    assert len(predict(tmp_path, features)) == 750
+
+
+def test_labels_that_a_network_ends_up_memorising_are_still_found(tmp_path):
+    features, truth = clusters([300, 300], width=64)
+    labels = np.where(np.arange(600) % 10 == 0, 1 - truth, truth)
+    frame, is_wrong = audit(features, labels, method="ce", out=tmp_path, quiet=True), labels != truth
+    assert (
+        np.mean(predict(tmp_path, features)["likeliest_class"][is_wrong] == labels[is_wrong].astype(str))
+        > 0.8
+    )
+    is_flagged = frame.sort_index()["verdict"] != "clean"
+    assert is_flagged[is_wrong].mean() > 0.8 and is_flagged[~is_wrong].mean() < 0.05
+    assert is_wrong[frame["noise_score"].nlargest(60).index].mean() > 0.75
 
 
 def test_an_audit_repeats_and_leaves_the_callers_random_state():
@@ -157,6 +208,117 @@ def test_features_are_matched_by_name_and_corrections_apply(tmp_path):
     assert (data.labels.tolist(), data.images.tolist()) == ([1, 0], features[[0, 2]].tolist())
 
 
+def test_the_index_stays_the_row_under_corrections(tmp_path):
+    features, truth = clusters([20, 20])
+    pd.DataFrame({"image": range(40), "label": truth})[5:].to_csv(file := tmp_path / "c.csv", index=False)
+    frame = audit(features, truth, corrections=file, quiet=True)
+    assert sorted(frame.index) == list(range(5, 40))
+    assert frame.index.tolist() == frame["image"].astype(int).tolist()
+
+
+def test_names_stay_text_in_a_spreadsheet_and_read_back(tmp_path):
+    features, truth = clusters([20] * 3)
+    names = ["007", "7", "é"]
+    frame = audit(features, np.array(names)[truth], out=tmp_path, quiet=True)
+    assert sorted(set(frame["label"])) == names
+    assert sorted(set(pd.read_csv(tmp_path / "audit.csv")["label"])) == ["'007", "7", "é"]
+    again = audit(features, truth, corrections=tmp_path / "audit.csv", quiet=True)
+    assert again.sort_index()["label"].tolist() == np.array(names)[truth].tolist()
+
+
+def test_a_saved_model_has_all_that_its_method_predicts_with(tmp_path):
+    @register("odd")
+    class Odd(Method):
+        def setup(self):
+            size = len(self.labels)
+            self.peer, self.slack = self.task.network(), torch.nn.Embedding(size, 2)
+            self.shift, self.scale = torch.nn.Parameter(torch.zeros(2)), torch.nn.Buffer(torch.ones(()))
+            self.seen, self.losses = torch.nn.Buffer(torch.zeros(size)), torch.nn.Buffer(torch.ones(2, size))
+            self.log_shares = self.labels.bincount().log()
+            made.append(self)
+
+        def loss(self, batch):
+            self.scale.fill_(0.5)
+            self.seen[batch.indices] += 1
+            logits = self.net(batch.weak()) + self.peer(batch.weak()) + self.shift + self.slack(batch.indices)
+            return torch.nn.functional.cross_entropy(logits, batch.labels)
+
+        def predict(self, inputs):
+            logits = self.scale * (self.net(inputs) + self.peer(inputs)) + self.shift - self.log_shares
+            return logits / (self.seen.mean() + self.epoch)
+
+    made, inputs = [], torch.randn(5, 16)
+    audit(*clusters([40, 20]), method="odd", epochs=3, out=tmp_path, quiet=True)
+    model = load_model(tmp_path)
+    assert torch.equal(model.method.eval().predict(inputs), made[0].eval().predict(inputs))
+    assert sorted(model.unused) == ["losses", "slack.weight"]
+
+
+@pytest.mark.parametrize("source", ["local-dir", "hf-hub"])
+@pytest.mark.parametrize(("name", "arguments"), [("test_resnet", {}), ("test_vit", {"depth": 1})])
+def test_a_model_outlives_its_backbones_source(tmp_path, monkeypatch, source, name, arguments):
+    (folder := tmp_path / "backbone").mkdir()
+    network = timm.create_model(name, **arguments, **{"img_size": 32} if arguments else {})
+    about = network.pretrained_cfg | {"input_size": [3, 32, 32]}
+    config = {"architecture": name, "model_args": arguments, "pretrained_cfg": about}
+    (folder / "config.json").write_text(json.dumps(config))
+    safetensors.torch.save_file(network.state_dict(), folder / "model.safetensors")
+    monkeypatch.setattr(
+        "timm.models._hub.hf_hub_download", lambda repo_id, filename, **_: str(folder / filename)
+    )
+    options = {"settings": {"training.image_size": 32}, "quiet": True}
+    options["backbone"] = f"local-dir:{folder}" if source == "local-dir" else "hf-hub:someone/model"
+    audit(root := write_colours(tmp_path / "scans", ["a", "b"]), out=tmp_path / "out", **options)
+    if source == "local-dir":
+        with pytest.raises(ValueError, match="would overwrite its input"):
+            audit(root, out=folder, **options)
+    shutil.rmtree(folder)
+    assert predict(tmp_path / "out", root)["likeliest_class"].tolist() == [*"b", *"a" * 30, *"b" * 29]
+
+
+def test_no_input_is_overwritten(tmp_path):
+    root = write_colours(tmp_path / "scans", ["a", "b"], per_class=3)
+    file = write_weights(tmp_path).rename(tmp_path / "model.safetensors")
+    before, own = file.read_bytes(), {"samples": root, "backbone": "test_resnet"}
+    for options in [
+        own | {"weights": file},
+        own | {"settings": {"training.backbone_options": {"checkpoint_path": str(file)}}},
+        {"samples": "dr", "data": root, "gold": file},
+        {"samples": "dr", "data": root, "train_list": file},
+    ]:
+        with pytest.raises(ValueError, match="would overwrite its input"):
+            audit(**options, out=tmp_path)
+    assert file.read_bytes() == before
+
+
+def test_a_name_that_is_not_utf_8_is_refused_before_any_work(tmp_path, noisy):
+    root = write_colours(tmp_path / "scans", ["a", "b"], per_class=3)
+    (root / "a/1.png").rename(root / "a" / os.fsdecode(b"caf\xe9.png"))
+    for call in (lambda: audit(root, backbone="none", out=tmp_path / "out"), lambda: predict(noisy[3], root)):
+        with pytest.raises(ValueError, match=r"not UTF-8 text.*a/caf\\xe9.png"):
+            call()
+
+
+@pytest.mark.parametrize(
+    ("option", "failure", "status", "message"),
+    [
+        ("--set=training.frozen=false", None, 2, "Error: training.frozen=false needs --method"),
+        ("--method=ce", FloatingPointError("The loss is nan."), 2, "Error: Training diverged. The loss is"),
+        ("--method=ce", torch.OutOfMemoryError(), 2, "Error: The GPU ran out of memory. Lower training."),
+        ("--method=ce", KeyboardInterrupt(), 130, "Stopped. The audit is unfinished."),
+    ],
+)
+def test_a_failure_is_one_message(tmp_path, monkeypatch, option, failure, status, message):
+    def fail(_):
+        raise failure
+
+    monkeypatch.setattr(judging.Trainer, "train_epoch", fail)
+    root = write_colours(tmp_path / "scans", ["a", "b"], per_class=3)
+    result = CliRunner().invoke(app, ["audit", str(root), option, "--device=cpu", f"--out={tmp_path}/out"])
+    assert result.exit_code == status
+    assert result.stderr.splitlines()[-1].startswith(message)
+
+
 def test_a_model_of_format_1_opens():
     found = predict(
         ROOT / "tests/benchmark/formats/model-1.safetensors", clusters([5, 5], seed=9, width=4)[0]
@@ -171,7 +333,15 @@ def test_bad_input(noisy, tmp_path):
         (lambda: audit(features), "needs labels"),
         (lambda: audit(features, truth[1:]), "not one value for each of 40"),
         (lambda: audit(features, truth, epochs=3), "--epochs needs --method"),
-        (lambda: audit(features, truth, groups=truth, method="ce"), "would vouch for each other"),
+        (lambda: audit(features, truth, groups=truth), "at least 3 groups. This data has 2"),
+        (lambda: audit(features, truth, groups=0 * truth, method="ce"), "3 groups. This data has 1"),
+        (lambda: audit(features[19:21], truth[19:21]), "at least 3 distinct samples"),
+        (
+            lambda: audit(features, pd.array([*truth[1:], None], "string")),
+            r"labels\[39\]: the label is empty",
+        ),
+        (lambda: audit(features, [*map(str, truth[1:]), np.nan]), r"labels\[39\]: the label is empty"),
+        (lambda: audit(features, truth, groups=[pd.NA, *range(39)]), r"groups\[0\]: the group is empty"),
         (lambda: audit(tmp_path / "audit.csv", out=tmp_path), "would overwrite its input"),
         (lambda: predict(noisy[3], features[:, :5]), "takes 16 features, not 5"),
         (lambda: predict(noisy[3], np.zeros((1, 8, 8))), "takes feature vectors"),

@@ -15,7 +15,7 @@ from mixnoise.benchmark.auditing.page import review_page
 from mixnoise.datasets import Source, load
 from mixnoise.datasets.arrays import read_arrays
 
-from files import pixels, write_colours, write_weights
+from files import pixels, write_colours, write_images, write_weights
 from support import wait_until
 
 pytestmark = pytest.mark.slow
@@ -46,9 +46,9 @@ def texts(browser, selector):
     return [found.text for found in browser.find_elements("css selector", selector)]
 
 
-def downloaded(browser, tmp_path):
+def downloaded(browser, tmp_path, name):
     browser.find_element("id", "download").click()
-    wait_until((file := tmp_path / "downloads/corrected.csv").exists, 20)
+    wait_until((file := tmp_path / f"downloads/{name}-corrected.csv").exists, 20)
     return file
 
 
@@ -72,7 +72,7 @@ def test_a_review_by_keyboard_and_mouse_reads_back(browser, tmp_path):
     Select(browser.find_element("id", "state")).select_by_visible_text("undecided")
     assert texts(browser, "#position") == ["none"]
 
-    file = downloaded(browser, tmp_path)
+    file = downloaded(browser, tmp_path, "scans")
     assert '"\'=1+1"' in file.read_text()
     data = load(file, side=8)
     labels = {
@@ -87,6 +87,55 @@ def test_a_review_by_keyboard_and_mouse_reads_back(browser, tmp_path):
     assert audit(file, out=tmp_path / "again", **options).query("verdict != 'clean'")["label"].tolist() == [
         third.label
     ]
+
+
+def show(browser, source, suspects, file, notes=()):
+    """A page on which the `suspects` are said to be of the last class."""
+    dataset = source.load(8)
+    frame = pd.DataFrame({"label": np.array(dataset.classes)[dataset.labels], "noise_score": 0.5})
+    frame["verdict"] = np.where(frame.index.isin(suspects), "closed", "clean")
+    frame["suggested_label"] = frame["label"].where(frame["verdict"] == "clean", dataset.classes[-1])
+    file.write_text(review_page(source, dataset, frame, notes), encoding="utf-8")
+    browser.get(file.as_uri())
+
+
+def test_decisions_belong_to_their_suspects_and_can_be_cleared(browser, tmp_path):
+    source, page = Source(read_arrays(pixels(0, (9, 8, 8)), np.arange(9) % 3, None)), tmp_path / "review.html"
+    show(browser, source, [0, 1], page)
+    browser.find_element("id", "accept-page").click()
+    show(browser, source, [3], page, ["Take <care>."])
+    assert texts(browser, "#progress") + texts(browser, "#notes p") == ["0 of 1 decided", "Take <care>."]
+    show(browser, source, [0, 1], page)
+    assert texts(browser, "#progress") == ["2 of 2 decided"]
+    browser.find_element("id", "clear").click()
+    browser.switch_to.alert.accept()
+    browser.refresh()
+    assert texts(browser, "#progress") == ["0 of 2 decided"]
+
+    for _ in range(2):
+        (menu := browser.find_element("css selector", ".card select")).click()
+        Select(menu).select_by_visible_text("1")
+        assert texts(browser, ".outcome")[0] == "Now 1"
+        browser.find_element("xpath", "//button[.='Undo']").click()
+        assert (texts(browser, ".outcome")[0], menu.get_property("value")) == ("", "")
+
+
+@pytest.mark.parametrize(("column", "written"), [("Patient ID", "Patient ID"), ("mrn", "group")])
+def test_the_corrected_table_keeps_the_users_paths_and_patients(browser, tmp_path, column, written):
+    write_images(tmp_path / "scans", ["a.png", "b.png"])
+    (old := tmp_path / "old.csv").write_text(
+        f"image,label,{column}\nscans/a.png,x,P1\nscans/a.png,x,007\nscans/b.png,y,P3\n"
+    )
+    show(browser, Source(old, columns={"group": column}), [0], tmp_path / "review.html")
+    ActionChains(browser).send_keys("x").perform()
+    new = downloaded(browser, tmp_path, "old")
+    assert pd.read_csv(new)[["image", written]].to_numpy().tolist() == [
+        ["scans/a.png", "'007"],
+        ["scans/b.png", "P3"],
+    ]
+    for source in (Source(new), Source(old, columns={"group": column}, corrections=new)):
+        assert source.listing.names == [f"{tmp_path}/scans/{name}.png" for name in "ab"]
+        assert source.listing.groups == (["007", "P3"],)
 
 
 def test_it_stays_quick_at_a_hundred_thousand_images(browser, tmp_path):
@@ -108,4 +157,4 @@ def test_it_stays_quick_at_a_hundred_thousand_images(browser, tmp_path):
     assert texts(browser, "#position") == ["1–48 of 4,000"]
     print(f"Opened in {opened - started:.2f} s; decided and filtered in {time.perf_counter() - opened:.2f} s")
     assert time.perf_counter() - started < 10
-    assert (pd.read_csv(downloaded(browser, tmp_path))["label"] != labels).sum() == 48
+    assert (pd.read_csv(downloaded(browser, tmp_path, "arrays"))["label"] != labels).sum() == 48

@@ -118,6 +118,12 @@ def test_dicom_patients_are_groups(root):
     for number in range(6):
         write_dicom(root / f"a/{number}.dcm", pixels(number, (8, 8)), bits=8, PatientID=f"P{number // 2}")
     assert load(root, side=8).units.tolist() == [0, 0, 1, 1, 2, 2, 3]
+    assert load(root, side=8, columns={"group": "none"}).units.tolist() == list(range(7))
+    (table := root / "table.csv").write_text(
+        "image,label\n" + "".join(f"a/{n}.dcm,{n % 2}\n" for n in range(6))
+    )
+    assert load(table, side=8).has_groups
+    assert not load(table, side=8, columns={"group": "none"}).has_groups
 
 
 def test_dicom_without_pydicom_says_what_to_install(root, monkeypatch):
