@@ -31,10 +31,6 @@ Columns = Mapping[str, str]
 """The user's own column name for a role, or `none` to leave that role out."""
 
 
-def guarded(text: str) -> str:
-    return f"'{text}" if FRAGILE.fullmatch(text) else text
-
-
 def unguarded(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and FRAGILE.fullmatch(cell, 1) else cell
 

@@ -9,7 +9,6 @@ import pandas as pd
 
 from mixnoise.datasets import Dataset, Source
 from mixnoise.datasets.listing import some_of
-from mixnoise.datasets.tables import guarded
 from mixnoise.methods import CLEAN, CLOSED, OPEN
 
 from .. import options
@@ -99,8 +98,8 @@ def run_audit(
     for note in notes:
         console.print(note)
     if out:
-        cells = frame.map(lambda cell: guarded(cell) if isinstance(cell, str) else cell)
-        write_text(out / FILES[0], BYTE_ORDER_MARK + csv_text(cells))
+        text = csv_text(frame)
+        write_text(out / FILES[0], text if text.isascii() else BYTE_ORDER_MARK + text)
         write_text(out / FILES[1], review_page(source, pictures, frame, notes))
         with borrowed_process(threads=None), written_atomically(out / FILES[2]) as draft:
             draft.write_bytes(judged.model().serialised())

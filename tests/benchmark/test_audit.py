@@ -42,7 +42,7 @@ def noisy(tmp_path_factory):
 
 def test_every_sample_is_judged_worst_first(noisy):
     frame, truth, labels, out = noisy
-    header = b"\xef\xbb\xbfimage,label,verdict,suggested_label,noise_score,open_score\n"
+    header = b"image,label,verdict,suggested_label,noise_score,open_score\n"
     assert (out / "audit.csv").read_bytes().startswith(header)
     assert frame["noise_score"].is_monotonic_decreasing
     frame, expected = (
@@ -216,12 +216,13 @@ def test_the_index_stays_the_row_under_corrections(tmp_path):
     assert frame.index.tolist() == frame["image"].astype(int).tolist()
 
 
-def test_names_stay_text_in_a_spreadsheet_and_read_back(tmp_path):
+def test_audit_csv_has_the_users_own_names_and_reads_back(tmp_path):
     features, truth = clusters([20] * 3)
     names = ["007", "7", "é"]
     frame = audit(features, np.array(names)[truth], out=tmp_path, quiet=True)
     assert sorted(set(frame["label"])) == names
-    assert sorted(set(pd.read_csv(tmp_path / "audit.csv")["label"])) == ["'007", "7", "é"]
+    assert sorted(set(pd.read_csv(tmp_path / "audit.csv")["label"])) == ["007", "7", "é"]
+    assert (tmp_path / "audit.csv").read_bytes().startswith(b"\xef\xbb\xbf")
     again = audit(features, truth, corrections=tmp_path / "audit.csv", quiet=True)
     assert again.sort_index()["label"].tolist() == np.array(names)[truth].tolist()
 
