@@ -79,7 +79,7 @@ def over_the_noise(scope: Scope, metric: str) -> Iterator[Plot]:
     rows = [row for row in comparison.rows if sum(entries[row, cell].n > 0 for cell in cells) > 1]
     if not (rows and 0 < len(lines) <= MOST_PANELS):
         return
-    figure, axes = panels(len(lines), across=max(2, min(5, len(lines))), height=1.9, sharey=True)
+    figure, axes = panels(len(lines), across=3, height=1.8, sharey=True)
     handles = {}
     for panel, (_, along, places) in zip(axes, lines, strict=True):
         # Side by side, or the error bars would hide each other.

@@ -112,6 +112,7 @@ def test_the_classification_loss_is_equations_4_and_5():
     run = trained(trainer("encofa", settings=printed, rotation=0, batch_size=32, precision="float32"), 3)
     method, batch = run.method.train(), next(run.samples(3).batches())
     method.types[batch.indices[:3]] = torch.tensor([CLEAN, CLOSED, OPEN])
+    method.omega[batch.indices[:3]] = torch.tensor([1, 0.5, 1])
     method._closed_on_host = (method.types == CLOSED).numpy()
     types, omega = method.types[batch.indices], method.omega[batch.indices]
     assert set(types.tolist()) == {CLEAN, CLOSED, OPEN}
