@@ -37,7 +37,7 @@ ablations() {
 }
 
 slides() {
-  bench slides-cpu kather-slides "${cell[@]}"
+  bench slides-cpu kather-slides --methods $few "${cell[@]}"
 }
 
 harder() {
@@ -55,7 +55,7 @@ long_tail() {
 }
 
 frozen() {
-  bench kather-frozen kather --preset frozen --methods ce,encofa,auto --alpha 0,0.2,0.4
+  bench kather-frozen kather --preset frozen --methods ce,encofa,auto --alpha 0,0.4 --beta 0.25
 }
 
 for part in ${*:-paper auto rivals ablations slides harder human long_tail frozen}; do

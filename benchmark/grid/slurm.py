@@ -104,9 +104,11 @@ def submit(task: Any, runs: Pending, out: Path, slurm: Slurm, *, workers: int, t
             setup=["export HF_HUB_OFFLINE=1 SRUN_CPUS_PER_TASK=$SLURM_CPUS_PER_TASK"],
             additional_parameters={"requeue": True} | slurm.sbatch,
         )
+        settings = {name: value for name, value in os.environ.items() if name.startswith("SLURM_CONF")}
         try:
-            # From inside an allocation, its variables would shape the new job.
+            # From inside an allocation, its variables would shape the new job. These only locate the cluster.
             with submitit.helpers.clean_env():
+                os.environ.update(settings)
                 first, *_ = executor.submit_array(
                     [task] * min(slurm.array_size, -(-len(uncovered) // workers))
                 )
