@@ -10,7 +10,7 @@ import pytest
 from mixnoise.benchmark import bench, status
 from mixnoise.benchmark.results import records
 
-from support import DEMO_CELL, GCE_PLUGIN, MIXNOISE, ONE_CELL, outcomes, planned, wait_until
+from support import DEMO_CELL, GCE_PLUGIN, MIXNOISE, ONE_CELL, outcomes, wait_until
 
 pytestmark = pytest.mark.slurm
 
@@ -54,20 +54,22 @@ def test_a_grid_survives_its_submitter_a_time_limit_and_pre_emption(tmp_path, le
     out = tmp_path / "it's out"
     command = [MIXNOISE, *DEMO_CELL, "--on=slurm", "--array-size=1", "--time=10", f"--out={out}"]
     for _ in range(2):
-        subprocess.run([*command, "--no-wait"], check=True)
+        subprocess.run([*command, "--no-wait", "--sbatch=hold"], check=True)
     (job,) = jobs()
-    assert {"queued"} <= set(status(out)["status"]) <= {"queued", "running", "ok"}
+    assert set(status(out)["status"]) == {"queued"}
 
-    def interrupt(method, *how):
-        (key,) = (run.key for run in planned(methods=method))
-        wait_until((out / "checkpoints" / f"{key}.pt").exists, pause=0.01)
+    def interrupt(*how):
+        """Once a further run has a checkpoint."""
+        earlier = set(out.glob("checkpoints/[!.]*"))
+        wait_until(lambda: set(out.glob("checkpoints/[!.]*")) - earlier, pause=0.01)
         subprocess.run(how, check=True)
 
+    ask("scontrol", "release", job)
     # Slurm sends this signal shortly before the time limit.
-    interrupt("cmwnet", "scancel", "--signal=USR2", job)
-    interrupt(
-        "encofa", "sbatch", "--partition=urgent", "--cpus-per-task=2", "--output=/dev/null", "--wrap=true"
-    )
+    interrupt("scancel", "--signal=USR2", job)
+    wait_until(lambda: "Restarts=1" in ask("scontrol", "show", "job", job), 60, 0.5)
+    wait_until(lambda: "JobState=RUNNING" in ask("scontrol", "show", "job", job), 60, 0.5)
+    interrupt("sbatch", "--partition=urgent", "--cpus-per-task=2", "--output=/dev/null", "--wrap=true")
     wait_until(lambda: "Restarts=2" in ask("scontrol", "show", "job", job), 60, 0.5)
     subprocess.run(command, check=True)
     assert any(record["resumed_from"] for record in records.read_all(out))
