@@ -38,7 +38,9 @@ class Support:
         explained, gaps = self._gains / (self._entropy + TINY), _gaps(self._points, beliefs)
         stands_for_another = known.diagonal() < known.amax(1)
         # Labels that are mostly noise would be hard to predict. These are a class that a neighbour took over.
-        is_mostly_flagged = (beliefs[:, :-1] * given).sum(0) < given.sum(0) / 2
+        # It is held to the best class, since under heavy noise every class loses about half of its labels.
+        retained = (beliefs[:, :-1] * given).sum(0) / given.sum(0).clamp_min(1)
+        is_mostly_flagged = retained < retained.max() / 2
         is_swallowed = is_mostly_flagged & ((explained > REGULAR) | (gaps == 0))
         # Heavy noise weakens the evidence as overlap does, but it leaves the classes apart.
         is_doubtful = (is_swallowed | (explained < WEAK_FOR_ONE)) & (gaps < LEAST_GAP)

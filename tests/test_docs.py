@@ -4,6 +4,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -70,6 +71,15 @@ def test_every_quoted_mean_and_deviation_follows_from_the_records():
     assert [figure for figure in quoted if figure not in tables] == []
 
 
+@pytest.mark.slow
+def test_every_quoted_difference_follows_from_the_records(tmp_path):
+    shutil.copytree(ROOT / "results", tmp_path, dirs_exist_ok=True)
+    printed = subprocess.check_output([sys.executable, "-P", tmp_path / "summary.py", tmp_path], text=True)
+    quoted = re.findall(r"[+−]\d+\.\d+(?:±[\d.]+)?(?= \|)", (ROOT / "docs/auto.md").read_text(encoding="utf-8"))
+    assert quoted
+    assert [figure for figure in quoted if figure not in printed] == []
+
+
 def test_the_search_ranges_example():
     for block in examples(ROOT / "docs/adding-a-method.md", "python")[1:]:
         exec(block, names := {"dataclass": dataclass})
@@ -115,7 +125,8 @@ def test_every_command_of_the_manual_runs(page, tmp_path, monkeypatch):
             result = CliRunner().invoke(app, words)
             assert result.exit_code == 0, f"{line}: {result.output}"
         else:
-            assert program == "pip" or (ROOT / program).is_file() or (ROOT / words[0]).is_file()
+            script = words[0] if program == "python" else program
+            assert program == "pip" or (ROOT / script).is_file()
 
 
 def test_the_noise_page(tmp_path, monkeypatch):

@@ -107,6 +107,15 @@ def test_heavy_noise_on_distinct_classes_is_not_taken_for_weak_features():
     assert (flagged(features, labels) == (labels != truth)).float().mean() > 0.95
 
 
+def test_a_class_that_noise_leaves_half_right_is_still_judged():
+    features, labels, truth = blobs([1000] * 4, flips=0.3, spread=3.0)
+    labels[(truth != 0) & (torch.rand(4000) < 0.2)] = 0
+    model, beliefs = judged(features, labels)
+    assert (labels == truth)[labels == 0].float().mean() < 0.5
+    assert not model.doubted.any()
+    assert noise_rates(beliefs, labels)[0] == pytest.approx(float((labels != truth).float().mean()), abs=0.05)
+
+
 def test_rare_grades_are_not_swallowed_by_their_neighbour():
     labels = torch.arange(5).repeat_interleave(torch.tensor([1100, 110, 220, 40, 30]))
     features = torch.randn(1500, 32) + labels[:, None] * (torch.arange(32) < 4)

@@ -97,11 +97,11 @@ def main():
             show(f"An epoch after the warm-up, {WORK[device.type][0].name}", rows)
             print(f"\nAt that pace the paper's 126 runs take {hours:.2f} hours, one at a time.")
             if device.type == "cpu":
+                show("One CE run", epochs.where_the_time_goes(device, **request))
                 show(
                     "The same with ResNet-18 at 32 px",
                     epochs.by_method(device, 1, settings=RESNET, **request)[0],
                 )
-                show("One CE run", epochs.where_the_time_goes(device, **request))
         if "grids" in parts:
             options = {"repeats": repeats, "compiles": not given.no_compile}
             for work in WORK[device.type]:
