@@ -75,7 +75,9 @@ def test_every_quoted_mean_and_deviation_follows_from_the_records():
 def test_every_quoted_difference_follows_from_the_records(tmp_path):
     shutil.copytree(ROOT / "results", tmp_path, dirs_exist_ok=True)
     printed = subprocess.check_output([sys.executable, "-P", tmp_path / "summary.py", tmp_path], text=True)
-    quoted = re.findall(r"[+−]\d+\.\d+(?:±[\d.]+)?(?= \|)", (ROOT / "docs/auto.md").read_text(encoding="utf-8"))
+    quoted = re.findall(
+        r"[+−]\d+\.\d+(?:±[\d.]+)?(?= \|)", (ROOT / "docs/auto.md").read_text(encoding="utf-8")
+    )
     assert quoted
     assert [figure for figure in quoted if figure not in printed] == []
 

@@ -10,6 +10,7 @@ from mixnoise.datasets.arrays import read_arrays
 from mixnoise.methods import CLEAN, CLOSED, OPEN
 from mixnoise.methods.inference import infer, noise_rates, posterior, verdicts_from
 from mixnoise.methods.kernels import KernelRidge
+from mixnoise.methods.support import Support
 from mixnoise.noise import NoisyLabels
 
 from support import digits_task, trained, trainer
@@ -107,13 +108,15 @@ def test_heavy_noise_on_distinct_classes_is_not_taken_for_weak_features():
     assert (flagged(features, labels) == (labels != truth)).float().mean() > 0.95
 
 
-def test_a_class_that_noise_leaves_half_right_is_still_judged():
-    features, labels, truth = blobs([1000] * 4, flips=0.3, spread=3.0)
-    labels[(truth != 0) & (torch.rand(4000) < 0.2)] = 0
-    model, beliefs = judged(features, labels)
-    assert (labels == truth)[labels == 0].float().mean() < 0.5
-    assert not model.doubted.any()
-    assert noise_rates(beliefs, labels)[0] == pytest.approx(float((labels != truth).float().mean()), abs=0.05)
+@pytest.mark.parametrize(("others", "is_doubted"), [(0.65, False), (1.0, True)])
+def test_a_class_that_loses_half_its_labels_is_doubted_only_if_others_do_not(others, is_doubted):
+    features, labels, _ = blobs([200] * 3, spread=4.0)
+    given = torch.eye(3)[labels]
+    support = Support(features, given, given, None)
+    retained = torch.tensor([0.45, others, others])[labels, None]
+    judged_as = given.where(torch.rand(600, 1) < retained, given.roll(1, 1))
+    drifted = support.drifted(torch.nn.functional.pad(judged_as, (0, 1)), torch.eye(4, 3))
+    assert drifted.tolist() == [is_doubted, False, False]
 
 
 def test_rare_grades_are_not_swallowed_by_their_neighbour():

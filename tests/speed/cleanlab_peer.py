@@ -132,16 +132,7 @@ def at_scale(size=100_000):
             labels, cross_val_predict(probe(0.01), features, labels, cv=5, method="predict_proba")
         )
 
-    def datalab():
-        Datalab({"label": labels}, label_name="label", verbosity=0).find_issues(
-            features=features, issue_types={"label": {}, "outlier": {}}
-        )
-
-    times = {
-        "audit": lambda: audit(features, labels, quiet=True),
-        "find_label_issues": theirs,
-        "Datalab": datalab,
-    }
+    times = {"audit": lambda: audit(features, labels, quiet=True), "find_label_issues": theirs}
     return [{name: f"{seconds(work):.1f}" for name, work in times.items()}]
 
 
