@@ -10,10 +10,37 @@ const tableName = `${data.name}-corrected.csv`;
 const scoreOf = new Map(suspects.map((row, place) => [row, data.scores[place]]));
 
 // A decision is the label that a row should have, or OPEN to remove it.
-const storageKey = `mixnoise-review-${data.key}`;
-let decisions = new Map(), isStored = true, isDownloaded = true;
-try { decisions = new Map(JSON.parse(localStorage.getItem(storageKey))); } catch { isStored = false; }
+const decisions = new Map();
+let database, unsaved = 0, isDownloaded = true;
 let matches = [], page = 0;
+
+// Not localStorage: now and then Chromium gives a page from a file an empty one, and drops what is put in it.
+async function restore() {
+  const result = request => new Promise((resolve, reject) => {
+    request.onsuccess = () => resolve(request.result);
+    request.onerror = () => reject(request.error);
+  });
+  const opening = indexedDB.open(`mixnoise-review-${data.key}`);
+  opening.onupgradeneeded = () => opening.result.createObjectStore("decisions", { keyPath: "row" });
+  database = await result(opening);
+  const stored = await result(database.transaction("decisions").objectStore("decisions").getAll());
+  for (const { row, label } of stored) decisions.set(row, label);
+}
+
+// Row by row, so that two tabs do not overwrite each other. A change that fails stays counted as unsaved.
+async function save(changes) {
+  byId("progress").ariaBusy = ++unsaved > 0;
+  const transaction = database.transaction("decisions", "readwrite"), store = transaction.objectStore("decisions");
+  for (const [row, label] of changes) label === undefined ? store.delete(row) : store.put({ row, label });
+  await new Promise((resolve, reject) => {
+    Object.assign(transaction, { oncomplete: resolve, onabort: reject }).commit();
+  });
+  byId("progress").ariaBusy = --unsaved > 0;
+}
+
+function warnOfNoStorage() {
+  byId("unstored").hidden = false;
+}
 
 // Names only ever enter the page as text nodes and properties.
 function element(tag, properties = {}, ...children) {
@@ -110,7 +137,7 @@ function advance(from, step = 1) {
 
 function decide(changes) {
   for (const [row, label] of changes) label === undefined ? decisions.delete(row) : decisions.set(row, label);
-  try { localStorage.setItem(storageKey, JSON.stringify([...decisions])); } catch { isStored = false; }
+  save(changes).catch(warnOfNoStorage);
   isDownloaded = false;
   showDecisions();
 }
@@ -175,7 +202,10 @@ byId("download").onclick = () => {
   element("a", { href: URL.createObjectURL(new Blob([correctedTable()], { type: "text/csv" })), download: tableName }).click();
   isDownloaded = true;
 };
-onbeforeunload = event => { if (!isStored && !isDownloaded) event.preventDefault(); };
+onbeforeunload = event => { if (unsaved && !isDownloaded) event.preventDefault(); };
 showOverview();
-filter();
-byId("cards").firstElementChild?.focus({ preventScroll: true });
+restore().catch(warnOfNoStorage).then(() => {
+  filter();
+  byId("cards").firstElementChild?.focus({ preventScroll: true });
+  byId("progress").ariaBusy = false;
+});

@@ -46,6 +46,22 @@ def texts(browser, selector):
     return [found.text for found in browser.find_elements("css selector", selector)]
 
 
+def settle(browser):
+    """Until the stored decisions are read, and the new ones written."""
+    wait_until(lambda: browser.find_element("id", "progress").get_attribute("aria-busy") == "false", 20)
+
+
+def visit(browser, file):
+    browser.get(file.as_uri())
+    settle(browser)
+
+
+def reload(browser):
+    settle(browser)
+    browser.refresh()
+    settle(browser)
+
+
 def downloaded(browser, tmp_path, name):
     browser.find_element("id", "download").click()
     wait_until((file := tmp_path / f"downloads/{name}-corrected.csv").exists, 20)
@@ -56,14 +72,14 @@ def test_a_review_by_keyboard_and_mouse_reads_back(browser, tmp_path):
     root, options = write_colours(tmp_path / "scans", CLASSES), {"settings": {"training.image_size": 32}}
     options |= {"backbone": "test_resnet", "weights": write_weights(tmp_path), "quiet": True}
     first, second, third = audit(root, out=tmp_path / "out", **options).head(3).itertuples()
-    browser.get((tmp_path / "out/review.html").as_uri())
+    visit(browser, tmp_path / "out/review.html")
     assert browser.title == "Label review"
     assert "embeds 12 of your images" in texts(browser, "#privacy")[0]
     assert texts(browser, "#classes th")[5:] == CLASSES
     assert browser.execute_script("return [...document.images].map(image => image.naturalWidth)") == [32] * 21
 
     ActionChains(browser).send_keys("x", Keys.ARROW_LEFT, "u", "a", "x", "l", Keys.END, Keys.ENTER).perform()
-    browser.refresh()
+    reload(browser)
     assert texts(browser, ".outcome")[:2] == [f"Now {first.suggested_label}", "Removed"]
     assert texts(browser, ".outcome")[2].endswith(CLASSES[2])
     browser.find_elements("xpath", "//button[.='Keep']")[2].click()
@@ -96,20 +112,57 @@ def show(browser, source, suspects, file, notes=()):
     frame["verdict"] = np.where(frame.index.isin(suspects), "closed", "clean")
     frame["suggested_label"] = frame["label"].where(frame["verdict"] == "clean", dataset.classes[-1])
     file.write_text(review_page(source, dataset, frame, notes), encoding="utf-8")
-    browser.get(file.as_uri())
+    visit(browser, file)
+
+
+def small_source(size=9):
+    return Source(read_arrays(pixels(0, (size, 8, 8)), np.arange(size) % 3, None))
+
+
+def test_no_decision_is_lost_over_many_reloads(browser, tmp_path):
+    show(browser, small_source(48), range(48), tmp_path / "review.html")
+    for done in range(48):
+        assert texts(browser, "#progress") == [f"{done} of 48 decided"]
+        browser.execute_script("document.querySelector('.card:not(.decided) button').click()")
+        reload(browser)
+
+
+def test_two_tabs_keep_each_others_decisions(browser, tmp_path):
+    show(browser, small_source(), [0, 1], page := tmp_path / "review.html")
+    browser.switch_to.new_window("tab")
+    visit(browser, page)
+    for place, tab in enumerate(browser.window_handles):
+        browser.switch_to.window(tab)
+        browser.find_elements("xpath", "//button[.='Remove']")[place].click()
+        settle(browser)
+    reload(browser)
+    assert texts(browser, ".outcome") + texts(browser, "#unstored") == ["Removed", "Removed", ""]
+
+
+def test_a_browser_without_storage_says_so_and_still_downloads(browser, tmp_path):
+    refusal = "indexedDB.open = () => { throw new DOMException('Denied', 'SecurityError'); }"
+    browser.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument", {"source": refusal})
+    show(browser, small_source(), [0], tmp_path / "review.html")
+    assert "cannot remember" in texts(browser, "#unstored")[0]
+    ActionChains(browser).send_keys("x").perform()
+    leave = "return dispatchEvent(new Event('beforeunload', {cancelable: true}))"
+    assert not browser.execute_script(leave)
+    assert len(pd.read_csv(downloaded(browser, tmp_path, "arrays"))) == 8
+    assert browser.execute_script(leave)
 
 
 def test_decisions_belong_to_their_suspects_and_can_be_cleared(browser, tmp_path):
-    source, page = Source(read_arrays(pixels(0, (9, 8, 8)), np.arange(9) % 3, None)), tmp_path / "review.html"
+    source, page = small_source(), tmp_path / "review.html"
     show(browser, source, [0, 1], page)
     browser.find_element("id", "accept-page").click()
+    settle(browser)
     show(browser, source, [3], page, ["Take <care>."])
     assert texts(browser, "#progress") + texts(browser, "#notes p") == ["0 of 1 decided", "Take <care>."]
     show(browser, source, [0, 1], page)
     assert texts(browser, "#progress") == ["2 of 2 decided"]
     browser.find_element("id", "clear").click()
     browser.switch_to.alert.accept()
-    browser.refresh()
+    reload(browser)
     assert texts(browser, "#progress") == ["0 of 2 decided"]
 
     for _ in range(2):
@@ -150,7 +203,7 @@ def test_it_stays_quick_at_a_hundred_thousand_images(browser, tmp_path):
         review_page(source, source.load(16), frame), encoding="utf-8"
     )
     started = time.perf_counter()
-    browser.get(page.as_uri())
+    visit(browser, page)
     opened = time.perf_counter()
     browser.find_element("id", "accept-page").click()
     Select(browser.find_element("id", "given")).select_by_visible_text("3")
