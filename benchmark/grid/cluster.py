@@ -13,12 +13,12 @@ from rich.console import Console
 from ..results.records import Record
 from ..results.report import write_views
 from ..results.status import is_running
+from .capacity import assign_devices
 from .local import messages, train_here
 from .plan import Run
 from .queue import Folder
 from .request import Request, find_devices
 from .slurm import live_jobs, submit
-from .workers import assign_devices
 
 POLL_SECONDS = 2, 30
 

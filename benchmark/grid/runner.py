@@ -17,13 +17,13 @@ from ..results.records import Record
 from ..results.report import Report, require_choice, write_views
 from ..results.status import add_to_plan
 from ..results.tracking import Tracker, check_project
+from .capacity import assign_devices
 from .cluster import train_on_slurm
 from .local import messages, train_here
 from .plan import Run, check_tasks, plan
 from .queue import Folder
 from .request import Request
 from .samples import point_to_samples
-from .workers import assign_devices
 
 
 class Grid:

@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any
 
 import cloudpickle
-import joblib
 import torch
 
 # Unlike multiprocessing's spawn, loky does not run the user's script again in each worker.
@@ -30,17 +29,6 @@ from .queue import Queue
 POLL_SECONDS = 0.5
 # glibc otherwise returns each large activation to the system, and the next step faults it in again.
 ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**30), "MALLOC_TRIM_THRESHOLD_": str(2**32)}
-
-
-def assign_devices(devices: list[torch.device], jobs: int | None, runs: Sequence[Run]) -> list[torch.device]:
-    """A device per worker: by default one worker for each GPU, or as many as the cores allow."""
-    if jobs is None and runs:
-        jobs = (
-            len(devices)
-            if devices[0].type == "cuda"
-            else max(1, joblib.cpu_count() // runs[0].recipe.threads)
-        )
-    return [devices[slot % len(devices)] for slot in range(min(jobs or 0, len(runs)))]
 
 
 def run_all(

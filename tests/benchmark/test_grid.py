@@ -10,8 +10,8 @@ import torch
 import torch.nn.functional as F
 
 from mixnoise.benchmark import bench, read_runs, table
-from mixnoise.benchmark.grid import execute
-from mixnoise.benchmark.grid.workers import assign_devices
+from mixnoise.benchmark.grid import capacity, execute
+from mixnoise.benchmark.grid.capacity import assign_devices
 from mixnoise.methods import Method, register
 
 from support import GCE_PLUGIN, ONE_CELL, planned, write_tiles
@@ -149,6 +149,30 @@ def test_workers_are_dealt_over_the_gpus():
     gpus, runs = [torch.device("cuda", 0), torch.device("cuda", 1)], planned(seeds=[0, 1])
     assert assign_devices(gpus, None, runs) == gpus
     assert assign_devices(gpus, 8, runs) == gpus * 2
+
+
+@pytest.mark.parametrize(
+    ("gigabytes", "jobs", "workers"), [(99, None, 4), (2, None, 2), (0, None, 1), (0, 3, 3)]
+)
+def test_by_default_no_more_workers_start_than_the_memory_holds(monkeypatch, gigabytes, jobs, workers):
+    monkeypatch.setattr("joblib.cpu_count", lambda: 4)
+    monkeypatch.setattr(capacity, "free_memory", lambda: gigabytes * 10**9)
+    assert len(assign_devices([torch.device("cpu")], jobs, planned(seeds=range(5)))) == workers
+
+
+def test_the_estimate_of_memory_follows_the_network_and_the_method():
+    settings = {"training.image_size": 224, "training.precision": "float32"}
+    runs = planned(methods="ce,pnp", backbone="resnet18", settings=settings | {"training.batch_size": 128})
+    # ResNet-18 keeps about 22 MB of activations for each image.
+    ce, pnp = (capacity.memory_of(run) / 1e9 for run in runs)
+    assert 3.5 < ce < 6 and pnp > ce + 2 * 2.8
+
+
+@pytest.mark.parametrize(("limit", "is_limited"), [("max\n", False), ("1000\n", True)])
+def test_a_containers_limit_counts(monkeypatch, tmp_path, limit, is_limited):
+    (file := tmp_path / "memory.max").write_text(limit)
+    monkeypatch.setattr(capacity, "CONTAINER_LIMIT", file)
+    assert (capacity.free_memory() < 1000) == is_limited
 
 
 @pytest.mark.gpu

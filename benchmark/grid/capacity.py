@@ -1,0 +1,74 @@
+"""How many runs a machine can train side by side."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import joblib
+import torch
+from torch import Tensor
+
+from ..training import devices
+from ..training.streams import borrowed_process
+from ..training.trainer import build_network
+from .plan import Run
+
+IDLE_WORKER = 700 * 10**6
+# The weights, their gradients, Adam's two moments, and the copies of the best and the last epoch.
+WEIGHT_COPIES = 6
+# No method keeps more networks, or the activations of more batches, at once.
+MOST_NETWORKS, MOST_BATCHES = 2, 4
+# Gradients in flight, and gaps in the heap.
+SLACK = 1.5
+CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
+
+def assign_devices(
+    available: list[torch.device], jobs: int | None, runs: Sequence[Run]
+) -> list[torch.device]:
+    """A device per worker: by default one worker for each GPU, or as many as the cores and memory allow."""
+    if jobs is None and runs:
+        jobs = len(available) if available[0].type == "cuda" else _on_a_cpu(runs)
+    return [available[slot % len(available)] for slot in range(min(jobs or 0, len(runs)))]
+
+
+def _on_a_cpu(runs: Sequence[Run]) -> int:
+    jobs: int = min(len(runs), joblib.cpu_count() // runs[0].recipe.threads)
+    if jobs < 2:
+        return 1
+    costliest = {run.identity["setup"]: run for run in sorted(runs, key=lambda run: run.row.method.cost)}
+    return max(1, min(jobs, int(free_memory() / max(map(memory_of, costliest.values())))))
+
+
+def free_memory() -> int:
+    import psutil
+
+    # Inside a container, psutil still reports the host's memory.
+    limit = CONTAINER_LIMIT.read_text().strip() if CONTAINER_LIMIT.exists() else "max"
+    free: int = psutil.virtual_memory().available
+    return min(free, int(limit) - psutil.Process().memory_info().rss) if limit.isdigit() else free
+
+
+def memory_of(run: Run) -> float:
+    """An estimate of a worker's peak bytes, from what each sample keeps for the backward pass."""
+    shape, recipe, cost = run.dataset.images.shape[1:], run.recipe, run.row.method.cost
+    recipe = recipe.for_vectors() if len(shape) == 1 else replace(recipe, pretrained=False)
+    kept: dict[int, int] = {}
+
+    def note(tensor: Tensor) -> Tensor:
+        kept[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
+        return tensor
+
+    def kept_for(size: int) -> int:
+        kept.clear()
+        with torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor):
+            network(torch.zeros(size, shape[-1], *shape[:-1]))
+        return sum(kept.values())
+
+    with borrowed_process():
+        bfloat16 = devices.uses_bfloat16(torch.device("cpu"), recipe)
+        network = build_network(recipe, shape=shape, num_classes=len(run.dataset.classes), bfloat16=bfloat16)
+        # The difference leaves out the weights, which are kept too.
+        for_a_batch = (kept_for(3) - kept_for(2)) * recipe.batch_size
+    weights = WEIGHT_COPIES * sum(weight.nbytes for weight in network.parameters())
+    return IDLE_WORKER + min(cost, MOST_NETWORKS) * weights + SLACK * min(cost, MOST_BATCHES) * for_a_batch
