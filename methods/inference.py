@@ -4,7 +4,7 @@ docs/auto.md derives it. Arrays over true classes have K + 1 entries, the open-s
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import torch
@@ -15,6 +15,7 @@ from .base import CLOSED, Verdicts
 from .kernels import TINY, KernelRidge
 from .losses import MASKED
 from .predictor import Predictor, evidence_of, known_region
+from .probe import second_opinion
 from .support import Support
 
 ROUNDS = 20
@@ -30,6 +31,8 @@ FLATTEST, SHARPEST = 1.5, 10.0
 OPEN_BIAS_LEAD = 0.5
 LEAST_SEPARATION = 2.0
 MOST_REFITS = 3
+# In nats for each label. Where the probe costs more, the classes are not linearly separable.
+PROBE_TOLERANCE = 0.02
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,16 @@ class NoiseModel:
 
 def posterior(prior: Tensor, transition: Tensor, labels: Tensor) -> Tensor:
     """Bayes' rule: the true class, given the label as well. `prior` need not be normalised."""
-    return F.normalize(prior * transition.T[labels], p=1, eps=1e-30)
+    return _shares(prior * transition.index_select(1, labels).T)
+
+
+def _shares(weights: Tensor) -> Tensor:
+    return weights / weights.sum(1, keepdim=True).clamp_min(1e-30)
+
+
+def _softmax(logits: Tensor) -> Tensor:
+    """Over the classes. With a few of them, a CPU is ten times faster when it runs along the samples."""
+    return logits.T.softmax(0).T
 
 
 def verdicts_from(beliefs: Tensor, labels: Tensor) -> Verdicts:
@@ -92,6 +104,7 @@ def infer(
     rounds: int = ROUNDS,
     open_set: bool = True,
     guard_open: bool = True,
+    probe: bool = True,
 ) -> NoiseModel:
     """Fit the noise model by EM. It draws landmarks from torch's global random stream."""
     given = F.one_hot(labels, num_classes).to(features.dtype)
@@ -123,7 +136,18 @@ def infer(
         if not (drifted & ~(kept | doubted)).any():
             break
         doubted = doubted | drifted
-    return model
+    return _with_probe(model, points, labels, groups) if probe else model
+
+
+def _with_probe(model: NoiseModel, points: Tensor, labels: Tensor, groups: Tensor | None) -> NoiseModel:
+    """The kernel's votes cannot tell an unlikely class from a very unlikely one. A linear probe can."""
+    beliefs = posterior(model.prior, model.transition, labels)
+    joint = _shares((model.prior * second_opinion(points, model.prior, beliefs, groups)).sqrt())
+    before, after = (
+        (prior @ model.transition).gather(1, labels[:, None]).clamp_min(TINY).log().mean()
+        for prior in (model.prior, joint)
+    )
+    return replace(model, prior=joint) if after > before - PROBE_TOLERANCE else model
 
 
 def separation(points: Tensor, beliefs: Tensor) -> float:
@@ -158,9 +182,9 @@ def _fitted(
     sharpness, bias = given.new_tensor(FLATTEST), given.new_zeros(len(transition))
     bias[-1] = min(0, open_lead)
     for _ in range(rounds):
-        targets = F.normalize(posterior(prior, transition, labels) ** SHARPEN, p=1)
-        evidence = evidence_of(regression.left_out(targets))
-        prior = (sharpness * evidence + bias).softmax(1)
+        targets = _shares(posterior(prior, transition, labels) ** SHARPEN)
+        evidence = evidence_of(regression.left_out(targets)).T.contiguous().T
+        prior = _softmax(sharpness * evidence + bias)
         for _ in range(STEPS):
             beliefs = posterior(prior, transition, labels)
             transition = _restrained(_transition(beliefs, given), kept, doubted)
@@ -168,10 +192,10 @@ def _fitted(
             slopes = (_surprise(beliefs, prior, kept, labels) * evidence).sum(1)
             step = slopes.sum() / (slopes.square().sum() + TINY)
             sharpness = (sharpness + step.clamp(-0.5, 0.5)).clamp(FLATTEST, SHARPEST)
-            expected = (sharpness * evidence + bias).softmax(1).sum(0)
+            expected = _softmax(sharpness * evidence + bias).sum(0)
             bias += ((beliefs.sum(0) + 1) / (expected + 1)).log()
             bias[-1] = bias[-1].minimum(bias[:-1].mean() + open_lead)
-            prior = (sharpness * evidence + bias).softmax(1)
+            prior = _softmax(sharpness * evidence + bias)
     return NoiseModel(prior, transition, kept, doubted & ~kept, regression, targets, sharpness, bias)
 
 
@@ -179,7 +203,7 @@ def _surprise(beliefs: Tensor, prior: Tensor, kept: Tensor, labels: Tensor) -> T
     """What the labels add to the prior. Kept classes are left out, or their poor votes would flatten it."""
     if not kept.any():
         return beliefs - prior
-    return (beliefs - F.normalize(prior * F.pad(~kept, (0, 1), value=True), p=1)) * ~kept[labels, None]
+    return (beliefs - _shares(prior * F.pad(~kept, (0, 1), value=True))) * ~kept[labels, None]
 
 
 def _restrained(transition: Tensor, kept: Tensor, doubted: Tensor) -> Tensor:
@@ -207,7 +231,7 @@ def _first_guess(votes: Tensor, given: Tensor, *, open_set: bool) -> tuple[Tenso
     closeness = -torch.cdist(votes, transition).square() / START_TEMPERATURE
     if not open_set:
         closeness[:, -1] = MASKED
-    return closeness.softmax(1) + 1e-3, transition
+    return _softmax(closeness) + 1e-3, transition
 
 
 def _transition(beliefs: Tensor, given: Tensor) -> Tensor:

@@ -79,7 +79,7 @@ class Support:
         sums, counts, sizes = self._totals(points), self._totals(given), units.bincount()[:, None]
         own = (points * sums[units]).sum(1, keepdim=True)
         shares = ((given.sum(0) - counts) / (len(given) - sizes).clamp_min(1))[units]
-        scores = points @ (points.T @ given) - own * (counts / sizes)[units]
+        scores = points @ (given.T @ points).T - own * (counts / sizes)[units]
         scores -= shares * (points @ points.sum(0)[:, None] - own)
         scores -= scores.mean(0)
         slopes = (scores * given).sum(0) / (scores.square().sum(0) + TINY)

@@ -10,7 +10,10 @@ from mixnoise.datasets.arrays import read_arrays
 from mixnoise.methods import CLEAN, CLOSED, OPEN
 from mixnoise.methods.inference import infer, noise_rates, posterior, verdicts_from
 from mixnoise.methods.kernels import KernelRidge
+from mixnoise.methods.networks import Backbone, Network
+from mixnoise.methods.probe import second_opinion
 from mixnoise.methods.support import Support
+from mixnoise.methods.textures import features_and_textures, texture_width
 from mixnoise.noise import NoisyLabels
 
 from support import digits_task, trained, trainer
@@ -87,6 +90,32 @@ def test_a_rare_class_survives_although_most_of_its_labels_are_wrong():
     suggested = verdicts_from(judged(features, labels)[1], labels).suggested_labels
     assert (suggested[truth == 2] == 2).float().mean() > 0.85
     assert (truth[suggested == 2] == 2).float().mean() > 0.85
+
+
+def test_the_probe_learns_nothing_from_a_samples_own_group():
+    groups = torch.arange(2000) // 20
+    points, labels = torch.nn.functional.normalize(torch.randn(100, 300))[groups], groups % 2
+    opinions = [second_opinion(points, torch.ones(2000, 2), torch.eye(2)[labels], g) for g in (None, groups)]
+    alone, together = ((chances.argmax(1) == labels).float().mean() for chances in opinions)
+    assert alone > 0.99 and together < 0.65
+
+
+def test_the_probe_has_no_say_on_a_rare_class():
+    features, labels, _ = blobs([200, 200, 10])
+    prior = torch.rand(410, 3).softmax(1)
+    chances = second_opinion(features, prior, torch.eye(3)[labels], None)
+    assert torch.equal(chances[:, 2], prior[:, 2])
+    assert (chances[:400, :2].argmax(1) == labels[:400]).float().mean() > 0.99
+
+
+def test_the_probe_is_ignored_where_no_line_parts_the_classes():
+    corners = torch.randint(2, (1000, 2))
+    features, labels = 3 * corners + torch.randn(1000, 2), corners.sum(1) % 2
+    priors = []
+    for probe in (True, False):
+        torch.manual_seed(0)
+        priors.append(infer(features, labels, 2, probe=probe).prior)
+    assert torch.equal(*priors)
 
 
 def flagged(features, labels, **options):
@@ -180,8 +209,50 @@ def test_on_vectors_without_evidence_it_trains_on_the_given_labels():
     task = NoisyTask.of_training_only(
         dataset, np.arange(1000), NoisyLabels(dataset.labels, np.full(1000, CLEAN), np.full(1000, -1))
     )
-    auto, ce = (trained(trainer(name, task=task, epochs=1)).history[0] for name in ("auto", "ce"))
+    auto = trained(trainer("auto", task=task, epochs=1, settings={"rebalance": False})).history[0]
+    ce = trained(trainer("ce", task=task, epochs=1)).history[0]
     assert (auto["estimated_alpha"], auto["loss"]) == (0, pytest.approx(ce["loss"], rel=1e-3))
+
+
+def test_rebalancing_helps_a_rare_class():
+    features, labels, _ = blobs([1500, 60], spread=4.0)
+    dataset, size = Source(read_arrays(features, labels, None)).load(8), len(labels)
+    given = NoisyLabels(dataset.labels, np.full(size, CLEAN), np.full(size, -1))
+    task, new = NoisyTask.of_training_only(dataset, np.arange(size), given), blobs([0, 500], spread=4.0)[0]
+    runs = (trained(trainer("auto", task=task, epochs=3, settings={"rebalance": on})) for on in (True, False))
+    on, off = (
+        run.method.eval().predict((new - run.statistics[0]) / run.statistics[1]).argmax(1).float().mean()
+        for run in runs
+    )
+    assert on > off + 0.1
+
+
+@pytest.mark.parametrize(
+    ("backbone", "side", "used"),
+    [
+        ("small-cnn", 48, 2 * (16 + 64 + 85)),
+        ("resnet18", 32, 512),
+        ("test_efficientnet", 64, 342),
+        ("test_vit", 32, 0),
+    ],
+)
+def test_textures_come_from_the_one_pass_and_leave_no_hook(backbone, side, used):
+    network = Network(Backbone(backbone), shape=(3, side, side), num_classes=2)
+    inputs = torch.randn(8, 3, side, side)
+    features, textures = features_and_textures(network, inputs, texture_width(network))
+    torch.testing.assert_close(features, network.features(inputs))
+    assert textures.shape == (8, 512) and not textures.requires_grad
+    assert textures.any(0).sum() == used
+    assert not any(module._forward_hooks for module in network.modules())
+
+
+def test_textures_are_each_channels_mean_and_deviation():
+    network, inputs = (
+        Network(Backbone("small-cnn"), shape=(3, 16, 16), num_classes=2),
+        torch.randn(8, 3, 16, 16),
+    )
+    deviation, mean = torch.std_mean(network.encoder[:3](inputs), (2, 3), correction=0)
+    torch.testing.assert_close(features_and_textures(network, inputs, 32)[1], torch.cat([mean, deviation], 1))
 
 
 def test_on_clean_digits_it_flags_almost_nothing():
