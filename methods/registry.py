@@ -38,14 +38,17 @@ def register(name: str) -> Callable[[type[M]], type[M]]:
         if all(getattr(method, hook) is getattr(Method, hook) for hook in ("loss", "step", "train_epoch")):
             raise ValueError(f"{method.__name__} must define loss, step or train_epoch.")
         # Running a notebook cell again redefines its class, perhaps under another name, which is no clash.
-        if name in _methods and _origin(_methods[name]) != _origin(method):
-            raise ValueError(
-                f"The method name '{name}' is taken by {_origin(_methods[name])}. Choose another."
-            )
+        if (holder := _methods.get(name)) and _origin(holder) != _origin(method) and not _gives_way(holder):
+            raise ValueError(f"The method name '{name}' is taken by {_origin(holder)}. Choose another.")
         _methods[name] = method
         return method
 
     return add
+
+
+def _gives_way(method: type[Method]) -> bool:
+    """So that a rival that is added to the package breaks no plug-in of its name."""
+    return is_built_in(method) and method.on_request
 
 
 def _origin(method: type[Method]) -> str:

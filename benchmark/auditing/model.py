@@ -14,7 +14,7 @@ from torch import Tensor
 
 from mixnoise.datasets import Rows
 from mixnoise.datasets.decoding import Form
-from mixnoise.methods import Method, Network, Task, lookup
+from mixnoise.methods import Method, Network, Task, is_built_in, lookup
 from mixnoise.methods.inference import NoiseModel, infer
 from mixnoise.methods.predictor import Predictor
 
@@ -78,6 +78,7 @@ class Model:
             "recipe": asdict(recipe),
             "form": self.form and asdict(self.form),
             "method": self.method_name,
+            "is_plugin": not is_built_in(type(self.method)),
             "epoch": self.method.epoch,
             "unused": self.unused,
             "settings": {k: v for k, v in asdict(self.method.settings).items() if not isinstance(v, Path)},
@@ -200,6 +201,9 @@ def load_model(file: Path) -> Model:
     else:
         build = partial(network, recipe, shape=form.shapes["images"])
     kind, name = lookup(about["method"]), about["method"]
+    if about["is_plugin"] == is_built_in(kind):
+        owner = "a plug-in: give its --plugin" if about["is_plugin"] else "built in: leave out the plug-in"
+        raise ValueError(f"The method {name} of {file} is {owner}.")
     task = Task(len(classes), tensors["labels"].long(), recipe.epochs, recipe.batch_size, build)
     method = kind(task, options.checked(kind.Settings, about["settings"], owner=name))
     method.epoch, unused = about["epoch"], tuple(about["unused"])

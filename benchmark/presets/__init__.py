@@ -74,7 +74,16 @@ def _layers(
     if name in built_in() and "flips" in layer["training"]:
         layer["training"]["flips"] = min(layer["training"]["flips"], flips, key=FLIPS.index)
     by_family = TypeAdapter(dict[str, dict[str, Any]]).validate_python(layer.pop("datasets", {}))
-    yield from (layer, by_family.get(family, {}))
+    for part in (layer, by_family.get(family, {})):
+        yield _without_replaced_methods(part) if name in built_in() else part
+
+
+def _without_replaced_methods(layer: dict[str, Any]) -> dict[str, Any]:
+    """Settings that were tuned for a built-in method are not for a plug-in of its name."""
+    from mixnoise.methods import is_built_in, lookup
+
+    tuned = layer.get("settings", {})
+    return layer | {"settings": {name: tuned[name] for name in tuned if is_built_in(lookup(name))}}
 
 
 def merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import findfont, get_font
 
 COLUMN_INCHES, PAGE_INCHES = 3.3, 6.9
-# Okabe and Ito's palette, without the yellow that is lost on white. Markers and dashes tell the rest apart.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+# Okabe and Ito's palette, with purple for the yellow that is lost on white. Markers and dashes do the rest.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#7B3294", "#000000")
 MARKERS, DASHES = "os^Dv<>*Xp8Pdh", ("-", "--", ":", "-.")
 GREY = "#999999"
 TYPES = ("clean", "closed-set", "open-set")

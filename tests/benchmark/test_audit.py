@@ -19,10 +19,10 @@ from mixnoise.benchmark.auditing import judging
 from mixnoise.benchmark.auditing.model import load_model
 from mixnoise.benchmark.cli import app
 from mixnoise.datasets import load
-from mixnoise.methods import Method, register
+from mixnoise.methods import Method, register, registry
 
 from files import save, write_colours, write_weights
-from support import MIXNOISE, ONE_CELL, ROOT
+from support import GCE_PLUGIN, MIXNOISE, ONE_CELL, ROOT
 
 
 def clusters(sizes, seed=0, width=16):
@@ -194,6 +194,17 @@ def test_bench_saves_models_that_predict_as_they_scored(tmp_path):
     assert 100 * np.mean(found["likeliest_class"].to_numpy() == test["label"].to_numpy()) == pytest.approx(
         score
     )
+
+
+def test_a_plug_ins_model_is_never_run_by_the_built_in_method_of_its_name(tmp_path, monkeypatch):
+    (plugin := tmp_path / "mine.py").write_text(GCE_PLUGIN.replace("mygce", "gce"))
+    features, truth = clusters([40, 40])
+    with monkeypatch.context() as session:
+        session.setattr(registry, "_methods", registry.registered())
+        audit(features, truth, method="gce", plugins=plugin, epochs=2, out=tmp_path / "out", quiet=True)
+    with pytest.raises(ValueError, match="is a plug-in: give its --plugin"):
+        predict(tmp_path / "out", features)
+    assert len(predict(tmp_path / "out", features, plugins=plugin)) == 80
 
 
 def test_features_are_matched_by_name_and_corrections_apply(tmp_path):

@@ -186,6 +186,14 @@ def test_a_bad_plug_in_is_explained(tmp_path, old, new, message):
         bench("digits", plugins=tmp_path / "mine.py", out=tmp_path, **ONE_CELL)
 
 
+def test_a_plug_in_may_stand_in_for_a_further_rival(tmp_path):
+    (plugin := tmp_path / "mine.py").write_text(GCE_PLUGIN.replace("mygce", "gce"))
+    (preset := tmp_path / "mine.toml").write_text('extends = "demo"\n[settings.gce]\nq = 0.2')
+    requests = [{}, {"plugins": plugin}, {"plugins": plugin, "preset": preset}]
+    rows = [planned(methods="gce", **request)[0].row for request in requests]
+    assert [(row.is_plugin, row.settings.q) for row in rows] == [(False, 0.9), (True, 0.7), (True, 0.2)]
+
+
 def test_a_method_that_cannot_reach_a_worker_is_refused():
     lock = threading.Lock()
     register("locked")(type("Locked", (Method,), {"loss": lambda self, batch: lock}))
