@@ -32,7 +32,9 @@ OPEN_BIAS_LEAD = 0.5
 LEAST_SEPARATION = 2.0
 MOST_REFITS = 3
 # In nats for each label. Where the probe costs more, the classes are not linearly separable.
-PROBE_TOLERANCE = 0.02
+PROBE_TOLERANCE = 0.01
+# With more, the probe is too unsure of itself to pass that test.
+MOST_PROBED_CLASSES = 50
 
 
 @dataclass(frozen=True)
@@ -136,7 +138,9 @@ def infer(
         if not (drifted & ~(kept | doubted)).any():
             break
         doubted = doubted | drifted
-    return _with_probe(model, points, labels, groups) if probe else model
+    return (
+        _with_probe(model, points, labels, groups) if probe and num_classes <= MOST_PROBED_CLASSES else model
+    )
 
 
 def _with_probe(model: NoiseModel, points: Tensor, labels: Tensor, groups: Tensor | None) -> NoiseModel:

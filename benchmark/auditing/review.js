@@ -1,7 +1,7 @@
 "use strict";
 const data = JSON.parse(document.getElementById("data").textContent);
 const { classes, labels, suggested, suspects, names } = data;
-const OPEN = -1, PAGE = 48, MOST_CLASSES_IN_MATRIX = 30;
+const OPEN = -1, PAGE = 48, MOST_CLASSES_IN_MATRIX = 30, PATIENCE_MS = 10000;
 const byId = id => document.getElementById(id);
 const number = value => value.toLocaleString("en");
 const percent = (part, whole) => `${(100 * part / (whole || 1)).toFixed(1)}%`;
@@ -14,17 +14,26 @@ const decisions = new Map();
 let database, unsaved = 0, isDownloaded = true;
 let matches = [], page = 0;
 
+const result = request => new Promise((resolve, reject) => {
+  request.onsuccess = () => resolve(request.result);
+  request.onerror = () => reject(request.error);
+  setTimeout(reject, PATIENCE_MS);
+});
+
 // Not localStorage: now and then Chromium gives a page from a file an empty one, and drops what is put in it.
-async function restore() {
-  const result = request => new Promise((resolve, reject) => {
-    request.onsuccess = () => resolve(request.result);
-    request.onerror = () => reject(request.error);
-  });
+async function connect() {
   const opening = indexedDB.open(`mixnoise-review-${data.key}`);
   opening.onupgradeneeded = () => opening.result.createObjectStore("decisions", { keyPath: "row" });
   database = await result(opening);
+}
+
+// Another tab may have changed them.
+async function restore() {
   const stored = await result(database.transaction("decisions").objectStore("decisions").getAll());
+  if (unsaved) return;
+  decisions.clear();
   for (const { row, label } of stored) decisions.set(row, label);
+  showDecisions();
 }
 
 // Row by row, so that two tabs do not overwrite each other. A change that fails stays counted as unsaved.
@@ -198,13 +207,16 @@ byId("clear").onclick = () => {
   decide([...decisions.keys()].map(row => [row, undefined]));
   filter();
 };
-byId("download").onclick = () => {
+byId("download").onclick = async () => {
+  await restore().catch(warnOfNoStorage);
   element("a", { href: URL.createObjectURL(new Blob([correctedTable()], { type: "text/csv" })), download: tableName }).click();
   isDownloaded = true;
 };
 onbeforeunload = event => { if (unsaved && !isDownloaded) event.preventDefault(); };
 showOverview();
-restore().catch(warnOfNoStorage).then(() => {
+connect().then(restore).catch(warnOfNoStorage).then(() => {
+  document.body.inert = false;
+  onfocus = () => restore().catch(warnOfNoStorage);
   filter();
   byId("cards").firstElementChild?.focus({ preventScroll: true });
   byId("progress").ariaBusy = false;

@@ -8,6 +8,8 @@ import joblib
 import torch
 from torch import Tensor
 
+from mixnoise.methods.kernels import MOST_LANDMARKS
+
 from ..training import devices
 from ..training.streams import borrowed_process
 from ..training.trainer import build_network
@@ -20,7 +22,9 @@ WEIGHT_COPIES = 6
 MOST_NETWORKS, MOST_BATCHES = 2, 4
 # Gradients in flight, and gaps in the heap.
 SLACK = 1.5
-CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+# Methods keep a few rows of features and of class scores for each sample, and copy them to judge it.
+ROW_COPIES = 4
+CONTAINER_LIMITS = [Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes")]
 
 
 def assign_devices(
@@ -44,9 +48,9 @@ def free_memory() -> int:
     import psutil
 
     # Inside a container, psutil still reports the host's memory.
-    limit = CONTAINER_LIMIT.read_text().strip() if CONTAINER_LIMIT.exists() else "max"
-    free: int = psutil.virtual_memory().available
-    return min(free, int(limit) - psutil.Process().memory_info().rss) if limit.isdigit() else free
+    limits = [file.read_text().strip() for file in CONTAINER_LIMITS if file.exists()]
+    left = [int(limit) - psutil.Process().memory_info().rss for limit in limits if limit.isdigit()]
+    return int(min([psutil.virtual_memory().available, *left]))
 
 
 def memory_of(run: Run) -> float:
@@ -57,7 +61,8 @@ def memory_of(run: Run) -> float:
 
     def note(tensor: Tensor) -> Tensor:
         kept[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
-        return tensor
+        # The tensor itself would make a cycle that is never freed.
+        return tensor.detach()
 
     def kept_for(size: int) -> int:
         kept.clear()
@@ -71,4 +76,6 @@ def memory_of(run: Run) -> float:
         # The difference leaves out the weights, which are kept too.
         for_a_batch = (kept_for(3) - kept_for(2)) * recipe.batch_size
     weights = WEIGHT_COPIES * sum(weight.nbytes for weight in network.parameters())
-    return IDLE_WORKER + min(cost, MOST_NETWORKS) * weights + SLACK * min(cost, MOST_BATCHES) * for_a_batch
+    training = min(cost, MOST_NETWORKS) * weights + SLACK * min(cost, MOST_BATCHES) * for_a_batch
+    row = (shape[0] if len(shape) == 1 else network.width) + MOST_LANDMARKS + 4 * len(run.dataset.classes)
+    return IDLE_WORKER + training + ROW_COPIES * torch.float32.itemsize * row * len(run.dataset.labels)

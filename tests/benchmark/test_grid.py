@@ -3,7 +3,9 @@
 import json
 import os
 import signal
+from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 import pytest
 import torch
@@ -168,10 +170,16 @@ def test_the_estimate_of_memory_follows_the_network_and_the_method():
     assert 3.5 < ce < 6 and pnp > ce + 2 * 2.8
 
 
+def test_the_estimate_of_memory_grows_with_the_data():
+    run = planned(methods="auto")[0]
+    many = replace(run.dataset, labels=np.zeros(100_000, int))
+    assert capacity.memory_of(replace(run, dataset=many)) > capacity.memory_of(run) + 0.5e9
+
+
 @pytest.mark.parametrize(("limit", "is_limited"), [("max\n", False), ("1000\n", True)])
 def test_a_containers_limit_counts(monkeypatch, tmp_path, limit, is_limited):
     (file := tmp_path / "memory.max").write_text(limit)
-    monkeypatch.setattr(capacity, "CONTAINER_LIMIT", file)
+    monkeypatch.setattr(capacity, "CONTAINER_LIMITS", [file])
     assert (capacity.free_memory() < 1000) == is_limited
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from selenium import webdriver
+from selenium.common import ElementClickInterceptedException
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.support.select import Select
 
@@ -135,8 +136,20 @@ def test_two_tabs_keep_each_others_decisions(browser, tmp_path):
         browser.switch_to.window(tab)
         browser.find_elements("xpath", "//button[.='Remove']")[place].click()
         settle(browser)
-    reload(browser)
+    assert len(pd.read_csv(downloaded(browser, tmp_path, "arrays"))) == 7
     assert texts(browser, ".outcome") + texts(browser, "#unstored") == ["Removed", "Removed", ""]
+
+
+def test_no_control_works_before_the_stored_decisions_are_read(browser, tmp_path):
+    show(browser, small_source(), [0], tmp_path / "review.html")
+    browser.execute_cdp_cmd(
+        "Page.addScriptToEvaluateOnNewDocument", {"source": "indexedDB.open = () => ({})"}
+    )
+    browser.refresh()
+    with pytest.raises(ElementClickInterceptedException):
+        browser.find_element("id", "download").click()
+    settle(browser)
+    assert "cannot remember" in texts(browser, "#unstored")[0]
 
 
 def test_a_browser_without_storage_says_so_and_still_downloads(browser, tmp_path):
