@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 FEWEST_LANDMARKS, MOST_LANDMARKS = 128, 512
@@ -56,7 +55,7 @@ class Kernel:
         points = standard @ self.whitening if len(self.whitening) else standard
         if len(self.lift):
             points = torch.cat([points, self.lift.expand(len(points), 1)], 1)
-        return F.normalize(points)
+        return points.div_(points.detach().norm(dim=1, keepdim=True).clamp_min(1e-12))
 
     def __call__(self, features: Tensor) -> Tensor:
         return _squared_distances(self.directions(features), self.landmarks).div_(-self.width).exp_()

@@ -21,6 +21,7 @@ def second_opinion(points: Tensor, prior: Tensor, beliefs: Tensor, groups: Tenso
     """
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression
+    from threadpoolctl import threadpool_limits
 
     inputs, chances, (weights, classes) = points.cpu(), prior.cpu().clone(), beliefs.cpu().max(1)
     units = torch.arange(len(points)) if groups is None else groups.cpu().unique(return_inverse=True)[1]
@@ -33,8 +34,9 @@ def second_opinion(points: Tensor, prior: Tensor, beliefs: Tensor, groups: Tenso
             continue
         rows, common = rows[is_common[classes[rows]]], is_common.nonzero()[:, 0]
         probe = LogisticRegression(C=INVERSE_RIDGE, max_iter=MOST_ITERATIONS)
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        # On such small products, NumPy's threads only contend with torch's.
+        with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             probe.fit(inputs[rows].numpy(), classes[rows].numpy(), weights[rows].numpy())
-        shares = chances.new_tensor(probe.predict_proba(inputs[held_out[:, 0]].numpy())) + FLOOR
+            shares = chances.new_tensor(probe.predict_proba(inputs[held_out[:, 0]].numpy())) + FLOOR
         chances[held_out, common] = shares * chances[held_out, common].sum(1, keepdim=True)
     return chances.to(prior.device)

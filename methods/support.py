@@ -76,8 +76,11 @@ class Support:
         """From the classes' mean directions. Under heavy noise they vary far less than the kernel's votes."""
         points, given, units = self._points, self._given, self._units
         # What each sample's own unit adds is taken off again, with the unit's mean standing in for it.
-        sums, counts, sizes = self._totals(points), self._totals(given), units.bincount()[:, None]
-        own = (points * sums[units]).sum(1, keepdim=True)
+        counts, sizes = self._totals(given), units.bincount()[:, None]
+        if len(sizes) == len(points):
+            own = points.norm(dim=1, keepdim=True).square()
+        else:
+            own = self._totals(points)[units].mul_(points).sum(1, keepdim=True)
         shares = ((given.sum(0) - counts) / (len(given) - sizes).clamp_min(1))[units]
         scores = points @ (given.T @ points).T - own * (counts / sizes)[units]
         scores -= shares * (points @ points.sum(0)[:, None] - own)
