@@ -58,6 +58,13 @@ frozen() {
   bench kather-frozen kather --preset frozen --methods ce,encofa,auto --alpha 0,0.4 --beta 0.25
 }
 
-for part in ${*:-paper auto rivals ablations slides harder human long_tail frozen}; do
+probe() {
+  for on in true false; do
+    bench cifar10n-frozen "$MIXNOISE_DATA/cifar10n/labels.csv" --preset frozen --methods auto --seeds 110,111 \
+      --set auto.probe=$on
+  done
+}
+
+for part in ${*:-paper auto rivals ablations slides harder human long_tail frozen probe}; do
   "$part"
 done
