@@ -86,7 +86,7 @@ class Support:
         scores -= shares * (points @ points.sum(0)[:, None] - own)
         scores -= scores.mean(0)
         slopes = (scores * given).sum(0) / (scores.square().sum(0) + TINY)
-        return given.mean(0) + slopes.clamp_min(0) * scores
+        return given.mean(0) + slopes.clamp_min(0) * scores  # type: ignore[no-any-return]
 
     def _totals(self, values: Tensor) -> Tensor:
         """By unit. Unlike `index_add_`, this sums in a fixed order on a GPU too."""
